@@ -1,0 +1,1 @@
+"""The `cxrmate` command: one file for each subcommand."""

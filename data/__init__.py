@@ -1,0 +1,1 @@
+"""Study tables, collation and the vocabulary."""

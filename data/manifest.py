@@ -1,0 +1,80 @@
+"""Studies, and the manifest that lists them."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from cxrmate.files.tables import read_rows
+
+TEXT_COLUMNS = ("findings", "impression", "split")
+
+
+@dataclass(frozen=True, slots=True)
+class Study:
+    """One examination. A text that its source does not give is None."""
+
+    study_id: str
+    images: tuple[Path, ...] = ()
+    findings: str | None = None
+    impression: str | None = None
+    split: str | None = None
+
+
+def read_manifest(path: str | Path, split: str | None = None, need_images: bool = True) -> list[Study]:
+    """The manifest's studies in their order, or those of one split. No image is opened.
+
+    A study is one row with a list `images`, or a row for each image with a column `image`.
+    """
+    path = Path(path)
+    studies: dict[str, Study] = {}
+    for line, row in read_rows(path, ["study_id"]):
+        try:
+            study = _study(row, path.parent)
+            if need_images and not study.images:
+                raise ValueError("no image; give a list `images`, or a row for each image with a column `image`")
+            if study.study_id in studies:
+                if "image" not in row:
+                    raise ValueError(f"study_id {study.study_id!r} is repeated")
+                study = _merge(studies[study.study_id], study)
+        except ValueError as error:
+            raise ValueError(f"{path}: line {line}: {error}") from None
+        studies[study.study_id] = study
+    if not studies:
+        raise ValueError(f"{path}: no studies")
+    chosen = [study for study in studies.values() if split is None or study.split == split]
+    if not chosen:
+        known = ", ".join(sorted({study.split for study in studies.values() if study.split})) or "none"
+        raise ValueError(f"{path}: no study is in split {split!r} (its splits: {known})")
+    return chosen
+
+
+def _text(row: dict[str, Any], column: str) -> str | None:
+    value = row.get(column)
+    if value is None or value != value:  # pandas writes NaN for an empty cell
+        return None
+    if not isinstance(value, str) and (type(value) is not int or column not in ("study_id", "split")):
+        raise ValueError(f"`{column}` must be text, not {type(value).__name__}")
+    return str(value).replace("\r\n", "\n").strip()
+
+
+def _study(row: dict[str, Any], folder: Path) -> Study:
+    study_id = _text(row, "study_id")
+    if not study_id:
+        raise ValueError("the study_id is empty")
+    names = row.get("images") or row.get("image") or []
+    names = [names] if isinstance(names, str) else names
+    if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
+        raise ValueError("`images` must be a list of paths")
+    images = dict.fromkeys(folder / name.strip().replace("\\", "/") for name in names if name.strip())
+    return Study(study_id, tuple(images), *(_text(row, column) for column in TEXT_COLUMNS))
+
+
+def _merge(study: Study, more: Study) -> Study:
+    """Adds another image's row to a study. Each text stands on any of its rows, or is the same on all."""
+    texts = {}
+    for column in TEXT_COLUMNS:
+        old, new = getattr(study, column), getattr(more, column)
+        if old and new and old != new:
+            raise ValueError(f"`{column}` differs between the rows of study {study.study_id!r}")
+        texts[column] = old or new
+    return replace(study, images=tuple(dict.fromkeys(study.images + more.images)), **texts)

@@ -1,0 +1,1 @@
+"""Training scripts, trainers and recipes."""
