@@ -1,0 +1,116 @@
+"""The words that the rule-based labeller knows, as regular expressions over lower-cased English.
+
+Every pattern is matched from the start of a word to the end of a word.
+"""
+
+OTHER = "Other"  # an abnormality outside the 14 labels: it only rules out No Finding
+
+FINDINGS = {
+    "Enlarged Cardiomediastinum": r"mediastinal (?:widening|enlargement|prominence|fullness)",
+    "Cardiomegaly": r"cardiomegaly|(?:cardiac|ventricular|atrial|chamber) (?:enlargement|dilat\w+)",
+    "Lung Lesion": (
+        r"nodul(?:es?|arity)|nodular (?:opacit|densit)\w+|mass(?:es|like)?|tumou?rs?|neoplas\w+|carcinomas?"
+        r"|(?:cavitary|cavitating|lung|pulmonary|spiculated|coin) lesions?|(?:lung|pulmonary) metasta\w+"
+    ),
+    "Lung Opacity": (
+        r"opaci\w+|infiltrat\w+|air ?space (?:disease|process|shadowing)|scar(?:s|ring)?|shadowing|haziness"
+        r"|interstitial (?:markings?|pattern|lung disease|disease|abnormalit\w+)|reticulations?|ground glass"
+        r"|(?:reticular|reticulonodular) (?:markings|pattern)|(?:lung|pulmonary) markings"
+    ),
+    "Edema": (
+        r"o?edema|(?:heart|cardiac|congestive|ventricular) failure|chf|(?:fluid|volume) overload"
+        r"|(?:vascular|pulmonary|venous) congestion|vascular prominence"
+    ),
+    "Consolidation": r"consolidat\w+",
+    "Pneumonia": r"(?:broncho)?pneumonias?|pneumonic|infections?|infectious",
+    "Atelectasis": r"atelecta\w+|collapsed?",
+    "Pneumothorax": r"(?:hydro|ha?emo)?pneumothora\w+|ptx|pleural air",
+    "Pleural Effusion": r"effusions?|pleural fluid|(?:hydro|ha?emo)thorax|empyema",
+    "Pleural Other": (
+        r"(?:pleural|pleuroparenchymal) (?:parenchymal )?(?:thickening|scar\w*|plaques?|calcifications?)"
+        r"|fibrosis|fibrothorax"
+    ),
+    "Fracture": r"fractur\w+",
+    "Support Devices": (
+        r"catheters?|picc|tubes?|pacemakers?|pacers?|a?icd|defibrillators?|ett|ngt|cvc|drains?|stents?|devices?"
+        r"|(?:central|venous|arterial|jugular|subclavian|ij|dialysis|hickman|support) lines?|lines and tubes"
+        r"|(?:medi)?port|port ?a ?cath|(?:pacing|monitor|monitoring|epicardial) (?:leads?|wires?)|balloon pump"
+        r"|valve (?:replacement|prosthesis)|(?:prosthetic|artificial) (?:\w+ )?valves?|swan ganz|tracheostomy"
+    ),
+    OTHER: (
+        r"degenerat\w+|granulom\w+|calcifi\w+|emphysem\w+|copd|hyper(?:inflat|expan|aerat)\w+|\w*scolio\w+|kypho\w+"
+        r"|herni\w+|eventration|elevat\w+|blunt\w+|atheroscler\w+|osteopeni\w+|osteophyt\w+|deformit\w+"
+        r"|densit\w+|prominen\w+|thickening|bull(?:ae?|ous|et)|hypertension|volume loss|metasta\w+|bronchiectasis"
+        r"|bronch(?:iol)?itis|aspiration|pneumo(?:mediastinum|peritoneum)|contusions?|ha?em(?:orrhage|atoma)"
+        r"|cuffing|cephalization|radiopaque|\w*adenopathy|tuberculosis|aneurysm\w*|free (?:\w+ )?air|pneumonitis"
+    ),
+}
+
+# Longer phrases in which a finding's word means something else. They are tried first.
+ELSEWHERE = (
+    r"(?:pericardial|joint) effusions?|(?:soft tissue|subcutaneous|wall) o?edema"
+    r"|(?:soft tissue|breast|thyroid|neck) (?:mass(?:es)?|nodules?)|vertebral (?:body )?collapse"
+)
+NOT_FINDINGS = r"mass effect|side port|fractured? (?:\w+ ){0,3}wires?|wire fractures?"
+
+_SEEN = r"(?:seen|identified|present|visuali[sz]ed|visible|evident|appreciated|demonstrated|noted|apparent|detected)"
+_DEGREE = r"small|tiny|trace|mild\w*|minimal|moderate\w*|large|severe\w*|marked\w*|extensive|slight\w*"
+
+# The cues, in the order in which they are tried. `*_after` cues follow the findings that they govern.
+CUES = {
+    # These look like negations and state that the finding is still there.
+    "unchanged": (
+        r"(?:no|not|without) (?:\w+ ){0,3}(?:changed?|changes(?= (?:in|to|from|since)\b)|improve(?:d|ment))"
+        r"|(?:no|without) (?:\w+ ){0,2}(?:increase|decrease|worsening|progression)(?= (?:in|of)\b)"
+        r"|(?:partial\w*|near\w*|almost|incomplete\w*|largely|mostly|not) (?:\w+ )?(?:resolved|resolution|cleared)"
+        r"|not (?:\w+ )?" + _SEEN + r" (?:previously|before|(?:on|in) (?:the )?(?:prior|previous|lateral|frontal))"
+        r"|not (?:only|well|previously|as)"
+    ),
+    "hedge_after": (
+        r"(?:cannot|can not|not|difficult to) (?:be )?(?:\w+ly )?(?:be )?(?:excluded|ruled out)"
+        r"|(?:is|are) (?:also )?(?:possible|suspected|questioned|likely$)|may (?:also )?be present"
+    ),
+    "hedge": (
+        r"(?:cannot|can not|not|difficult to) (?:\w+ly )?(?:exclude|rule out)|may|might|could|possibl[ey]"
+        r"|question\w*|suspect\w*|suspicio\w+|concerning|worrisome|equivocal|probabl[ey]|differential|presum\w+"
+    ),
+    "either": r"versus|vs|or",
+    "negation_after": (
+        r"(?:not|no longer) (?:\w+ly )?" + _SEEN + r"|(?:has|have|is|are|was|were) (?:\w+ ){0,2}"
+        r"(?:resolved|cleared|removed|absent|excluded|ruled out|discontinued)"
+        r"|(?:resolved|cleared|removed|removal|absent|none|negative|no)(?= ?(?:$|,))"
+    ),
+    "negation": (
+        r"no|not|without|neither|nor|(?:free|clear|absence|resolution|removal|clearing) of|negative for|resolved"
+        r"|absent|rather than"
+    ),
+    # What follows is a question or a past illness, not something seen.
+    "unseen": (
+        r"(?:evaluat\w+|assess\w*|sensitiv\w+|insensitive|correlat\w+) (?:\w+ )?(?:for|of)|history of|rule out"
+        r"|to exclude|if"
+    ),
+    "stop": (
+        r"but|however|although|though|whereas|while|except|aside from|apart from|other than|otherwise|which"
+        r"|there (?:is|are|has|have|remains?)|and the|(?<!consistent )(?<!compatible )(?<!keeping )with"
+        r"|(?:and|,) ?(?:a |an )?(?:stable|unchanged|persistent|new|increas\w+|" + _DEGREE + r")(?![^;]*\bn?or\b)"
+    ),
+}
+
+# A size is stated by a subject and an adjective, with only linking words between them.
+SUBJECTS = {
+    "Cardiomegaly": r"heart(?! failure| border)|cardiac(?= (?:silhouette|size|contour|shadow|outline|and))",
+    "Enlarged Cardiomediastinum": (
+        r"(?:cardio ?)?mediastin(?:um|al(?= (?:silhouette|contour|shadow|outline|width|size|and)))"
+    ),
+}
+SIZES = {
+    "normal": r"normal|unremarkable|nonenlarged|not (?:\w+ly )?(?:enlarged|widened)",
+    "enlarged": r"enlarge\w+|large|big|widen\w+|wide|prominen\w+|dilated|increased?",
+    "borderline": r"borderline",
+    "stable": r"stable|unchanged|similar",
+}
+LINKS = (
+    r"is|are|was|has|been|be|to|of|the|a|an|in|at|as|and|but|or|for|within|remains?|appears?|appearing|appearance"
+    r"|seems?|continues?|again|still|now|also|somewhat|may|not|\w+ly|mild|moderate|severe|size[ds]?|silhouettes?"
+    r"|contours?|shadows?|outlines?|width|heart|cardiac|(?:cardio)?mediastin\w+|hilar|upper|superior|top|limits?"
+)
