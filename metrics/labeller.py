@@ -43,59 +43,72 @@ _PATTERNS = [
     *lexicon.FINDINGS.items(),
     *((f"size of {label}", pattern) for label, pattern in lexicon.SUBJECTS.items()),
 ]
-_SCANNER = re.compile(r"(?<!\w)(?=\S)(?:" + "|".join(f"({pattern})" for _, pattern in _PATTERNS) + r")\b")
+_SCANNER = re.compile(r"(?<!\S)(?:" + "|".join(f"({pattern})" for _, pattern in _PATTERNS) + r")(?!\S)")
 _SIZE = "|".join(f"(?P<{name}>{pattern})" for name, pattern in lexicon.SIZES.items())
-_SIZES = re.compile(rf"\b(?:{_SIZE})\b")
-_DESCRIPTION = rf"(?:{'|'.join(lexicon.SIZES.values())}|{lexicon.LINKS})"
-_WORDS_AFTER = re.compile(rf"(?: (?:: )?{_DESCRIPTION}\b){{0,14}}")
-_WORDS_BEFORE = re.compile(rf"(?:\b{_DESCRIPTION} ){{1,7}}$")
-_SENTENCE_END = re.compile(r"(?<!\bvs)\.(?!\d)|[;!?]|\n\s*\n|\n(?=\s*(?:[-*•]|\d+[.)]|[a-z ]{3,30}:))")
+_SIZE_AFTER = re.compile(rf"(?: (?:{lexicon.STABLE}|{lexicon.LINKS_AFTER})(?!\S)){{0,12}}(?: (?:{_SIZE})\b)?")
+_SIZE_BEFORE = re.compile(rf"(?<!\S)(?:(?:{_SIZE}) )?(?:(?:{lexicon.STABLE}|{lexicon.LINKS_BEFORE}) ){{0,6}}$")
+_SIZE_STATUS = {"normal": Status.NEGATIVE, "borderline": Status.UNCERTAIN, "enlarged": Status.POSITIVE}
+_STABLE = re.compile(lexicon.STABLE)
+# A line break alone may be a wrapped line: it ends a sentence only before a bullet, a capitalised word or a heading.
+_SENTENCE_END = re.compile(
+    r"(?<!\b[vV][sS])\.(?!\d)|[;!?]|\n(?=[^\S\n]*(?:[-*•\n]|\d+[.)]|[A-Z][a-z]|[A-Z][A-Z ]{2,30}:))"
+)
 _TOKEN = re.compile(r"\w+|[,:]")
+_CONJUNCTION = re.compile(r"\b(?:and|n?or)\b")
 
 
 def _size(sentence: str, subject: re.Match[str]) -> Status | None:
     """Read what the words on either side of "heart" or "mediastinum" say of its size."""
-    before = _WORDS_BEFORE.search(sentence, max(0, subject.start() - 80), subject.start())
-    after = _WORDS_AFTER.match(sentence, subject.end())
-    words = f"{before[0] if before else ''}{after[0] if after else ''}"
-    sizes = {match.lastgroup for match in _SIZES.finditer(words)}
-    if "enlarged" in sizes and "normal" not in sizes:
-        return Status.POSITIVE
-    if "normal" in sizes:
-        return Status.NEGATIVE
-    return Status.UNCERTAIN if sizes else None
+    before = _SIZE_BEFORE.search(sentence, max(0, subject.start() - 80), subject.start())
+    after = _SIZE_AFTER.match(sentence, subject.end())
+    # In "enlarged heart and normal mediastinum", the words after "and" speak of something else.
+    sides = [side for side in ((before, after) if after and " and " in after[0] else (after, before)) if side]
+    for side in sides:
+        if side.lastgroup:
+            return _SIZE_STATUS[side.lastgroup]
+    # CheXbert's convention: a size that is only called stable may be normal or not.
+    return Status.UNCERTAIN if any(_STABLE.search(side[0]) for side in sides) else None
+
+
+def _reach(sentence: str, end: int) -> int:
+    """Find where a trailing cue's reach begins: at the last comma, unless that comma is part of a list."""
+    comma = sentence.rfind(",", 0, end)
+    return 0 if comma < 0 or _CONJUNCTION.search(sentence, comma, end) else comma
 
 
 def _scan(sentence: str) -> Iterator[Mention]:
     """Walk a sentence. A cue governs the findings after it, or before it, as far as the clause goes."""
-    clause: list[Mention] = []
+    clause: dict[int, Mention] = {}  # by position
     ceiling: Status | None = Status.POSITIVE  # None while the clause speaks of something not seen
     for match in _SCANNER.finditer(sentence):
         kind = _PATTERNS[(match.lastindex or 0) - 1][0]
         if kind in ("stop", "unchanged", "negation", "unseen"):
-            yield from clause
-            clause = []
+            yield from clause.values()
+            clause = {}
             ceiling = {"negation": Status.NEGATIVE, "unseen": None}.get(kind, Status.POSITIVE)
         elif ceiling is None or kind == "ignored":
             continue
-        elif kind in ("negation_after", "hedge_after", "either"):
-            cap = Status.NEGATIVE if kind == "negation_after" else Status.UNCERTAIN
-            clause = [(label, min(status, cap)) for label, status in clause]
-            if kind == "either":
-                ceiling = min(ceiling, cap)
-        elif kind == "hedge":
+        elif kind in ("negation_after", "hedge_after"):
+            reach = _reach(sentence, match.start())
+            status = Status.NEGATIVE if kind == "negation_after" else Status.UNCERTAIN
+            yield from ((label, status if at >= reach else old) for at, (label, old) in clause.items())
+            clause, ceiling = {}, Status.POSITIVE
+        elif kind in ("hedge", "either"):
             ceiling = min(ceiling, Status.UNCERTAIN)
+            if kind == "either" and clause:
+                at, (label, status) = clause.popitem()
+                clause[at] = (label, min(status, ceiling))
         elif kind.startswith("size of "):
             if (size := _size(sentence, match)) is not None:
-                clause.append((kind.removeprefix("size of "), min(size, ceiling)))
+                yield kind.removeprefix("size of "), min(size, ceiling)
         else:
-            clause.append((kind, ceiling))
-    yield from clause
+            clause[match.start()] = (kind, ceiling)
+    yield from clause.values()
 
 
 @lru_cache(maxsize=2**14)
 def _mentions(sentence: str) -> tuple[Mention, ...]:
-    return tuple(_scan(" ".join(_TOKEN.findall(sentence))))
+    return tuple(_scan(" ".join(_TOKEN.findall(sentence.lower()))))
 
 
 def label_report(text: str) -> dict[str, Status]:
@@ -105,7 +118,7 @@ def label_report(text: str) -> dict[str, Status]:
     Support devices do not count against it.
     """
     labels: dict[str, Status] = {}
-    for sentence in _SENTENCE_END.split(text.lower()):
+    for sentence in _SENTENCE_END.split(text):
         for label, status in _mentions(sentence):
             labels[label] = max(status, labels.get(label, status))
     if re.search(r"\w", text) and not any(status for label, status in labels.items() if label != "Support Devices"):

@@ -15,7 +15,7 @@ FINDINGS = {
     "Lung Opacity": (
         r"opaci\w+|infiltrat\w+|air ?space (?:disease|process|shadowing)|scar(?:s|ring)?|shadowing|haziness"
         r"|interstitial (?:markings?|pattern|lung disease|disease|abnormalit\w+)|reticulations?|ground glass"
-        r"|(?:reticular|reticulonodular) (?:markings|pattern)|(?:lung|pulmonary) markings"
+        r"|(?:reticular|reticulonodular) (?:markings|pattern|changes?)"
     ),
     "Edema": (
         r"o?edema|(?:heart|cardiac|congestive|ventricular) failure|chf|(?:fluid|volume) overload"
@@ -32,10 +32,11 @@ FINDINGS = {
     ),
     "Fracture": r"fractur\w+",
     "Support Devices": (
-        r"catheters?|picc|tubes?|pacemakers?|pacers?|a?icd|defibrillators?|ett|ngt|cvc|drains?|stents?|devices?"
-        r"|(?:central|venous|arterial|jugular|subclavian|ij|dialysis|hickman|support) lines?|lines and tubes"
-        r"|(?:medi)?port|port ?a ?cath|(?:pacing|monitor|monitoring|epicardial) (?:leads?|wires?)|balloon pump"
+        r"catheters?|picc|tubes?|pacemakers?|pacers?|a?icd|defibrillators?|ett|ngt|cvc|drains?|(?:assist|support|pacing) devices?"
+        r"|(?:central|venous|arterial|jugular|subclavian|ij|dialysis|hickman|support) lines?"
+        r"|(?:medi)?port|port ?a ?cath|(?:pacing|epicardial) (?:leads?|wires?)|balloon pump"
         r"|valve (?:replacement|prosthesis)|(?:prosthetic|artificial) (?:\w+ )?valves?|swan ganz|tracheostomy"
+        r"|tip(?= (?:\w+ ){0,7}(?:svc|vena|cavoatrial|atrium|carina))"
     ),
     OTHER: (
         r"degenerat\w+|granulom\w+|calcifi\w+|emphysem\w+|copd|hyper(?:inflat|expan|aerat)\w+|\w*scolio\w+|kypho\w+"
@@ -43,6 +44,8 @@ FINDINGS = {
         r"|densit\w+|prominen\w+|thickening|bull(?:ae?|ous|et)|hypertension|volume loss|metasta\w+|bronchiectasis"
         r"|bronch(?:iol)?itis|aspiration|pneumo(?:mediastinum|peritoneum)|contusions?|ha?em(?:orrhage|atoma)"
         r"|cuffing|cephalization|radiopaque|\w*adenopathy|tuberculosis|aneurysm\w*|free (?:\w+ )?air|pneumonitis"
+        r"|tortu\w+|ecta(?:sia|tic)|lucenc\w+|\w*arthr(?:itis|itic|opathy|osis)|spondyl\w+|\w*curvature|irregularit\w+"
+        r"|post ?(?:surgical|operative)|foreign bod\w+|hypoventilat\w+|fibrotic"
     ),
 }
 
@@ -62,55 +65,62 @@ CUES = {
     "unchanged": (
         r"(?:no|not|without) (?:\w+ ){0,3}(?:changed?|changes(?= (?:in|to|from|since)\b)|improve(?:d|ment))"
         r"|(?:no|without) (?:\w+ ){0,2}(?:increase|decrease|worsening|progression)(?= (?:in|of)\b)"
-        r"|(?:partial\w*|near\w*|almost|incomplete\w*|largely|mostly|not) (?:\w+ )?(?:resolved|resolution|cleared)"
+        r"|(?:partial\w*|near\w*|almost|incomplete\w*|largely|mostly|not) (?:\w+ )?(?:resolved|resolution|cleared|removed)"
         r"|not (?:\w+ )?" + _SEEN + r" (?:previously|before|(?:on|in) (?:the )?(?:prior|previous|lateral|frontal))"
-        r"|not (?:only|well|previously|as)"
+        r"|not (?:\w+ly )?(?:only|well|previously|as|enlarged|widened|dilated|displaced|engorged|calcified)"
     ),
     "hedge_after": (
-        r"(?:cannot|can not|not|difficult to) (?:be )?(?:\w+ly )?(?:be )?(?:excluded|ruled out)"
+        r"(?:cannot|can not|can t|not|difficult to) (?:be |been )?(?:\w+ly )?(?:be )?(?:excluded|ruled out)"
         r"|(?:is|are) (?:also )?(?:possible|suspected|questioned|likely$)|may (?:also )?be present"
     ),
     "hedge": (
-        r"(?:cannot|can not|not|difficult to) (?:\w+ly )?(?:exclude|rule out)|may|might|could|possibl[ey]"
+        r"(?:cannot|can not|can t|not|difficult to) (?:\w+ly )?(?:exclude|rule out)|may|might|could|possibl[ey]"
         r"|question\w*|suspect\w*|suspicio\w+|concerning|worrisome|equivocal|probabl[ey]|differential|presum\w+"
     ),
     "either": r"versus|vs|or",
     "negation_after": (
-        r"(?:not|no longer) (?:\w+ly )?" + _SEEN + r"|(?:has|have|is|are|was|were) (?:\w+ ){0,2}"
-        r"(?:resolved|cleared|removed|absent|excluded|ruled out|discontinued)"
-        r"|(?:resolved|cleared|removed|removal|absent|none|negative|no)(?= ?(?:$|,))"
+        r"(?:(?:, )?which (?:is|are) )?(?:not|no longer) (?:\w+ly )?" + _SEEN + r"|"
+        r"(?:(?:, )?which )?(?:has|have|is|are|was|were) (?:(?!not |partial|near|almost|incomplete|largely|mostly)\w+ ){0,2}"
+        r"(?:resolved|cleared|removed|absent|excluded|ruled out|discontinued|unlikely)"
+        r"|(?:, )?(?:now )?(?:resolved|cleared|removed|removal|absent|none|negative|no)(?= ?(?:$|,))"
+        r"|:(?= (?:there (?:is|are) )?(?:no|none|nil|absent|negative)\b(?! (?:\w+ ){0,2}change))"
     ),
     "negation": (
         r"no|not|without|neither|nor|(?:free|clear|absence|resolution|removal|clearing) of|negative for|resolved"
-        r"|absent|rather than"
+        r"|absent|rather than|nil|clear(?= air ?space)"
     ),
     # What follows is a question or a past illness, not something seen.
     "unseen": (
         r"(?:evaluat\w+|assess\w*|sensitiv\w+|insensitive|correlat\w+) (?:\w+ )?(?:for|of)|history of|rule out"
-        r"|to exclude|if"
+        r"|to exclude|if|r o|(?:indications?|history|reason for \w+) :"
     ),
     "stop": (
         r"but|however|although|though|whereas|while|except|aside from|apart from|other than|otherwise|which"
         r"|there (?:is|are|has|have|remains?)|and the|(?<!consistent )(?<!compatible )(?<!keeping )with"
-        r"|(?:and|,) ?(?:a |an )?(?:stable|unchanged|persistent|new|increas\w+|" + _DEGREE + r")(?![^;]*\bn?or\b)"
+        r"|after|following|despite|status post|persists?|:"
+        r"|(?:and|,)(?= (?:an? )?(?:stable|unchanged|persistent|new|increas\w+|heart|lungs)\b(?!.*\bn?or\b))"
+        r"|,(?= (?:an? )?(?:the|" + _DEGREE + r")\b(?!.*\bn?or\b))"
     ),
 }
 
 # A size is stated by a subject and an adjective, with only linking words between them.
 SUBJECTS = {
-    "Cardiomegaly": r"heart(?! failure| border)|cardiac(?= (?:silhouette|size|contour|shadow|outline|and))",
+    "Cardiomegaly": (
+        r"heart(?! failure| border)|cardiac(?= (?:silhouette|size|contour|shadow|outline|and))|cardiothoracic ratio"
+    ),
     "Enlarged Cardiomediastinum": (
         r"(?:cardio ?)?mediastin(?:um|al(?= (?:silhouette|contour|shadow|outline|width|size|and)))"
     ),
 }
 SIZES = {
-    "normal": r"normal|unremarkable|nonenlarged|not (?:\w+ly )?(?:enlarged|widened)",
-    "enlarged": r"enlarge\w+|large|big|widen\w+|wide|prominen\w+|dilated|increased?",
-    "borderline": r"borderline",
-    "stable": r"stable|unchanged|similar",
+    "borderline": r"borderline|normal (?:or|to) (?:\w+ly )?enlarged|(?:may|might|could) be (?:\w+ly )?enlarged",
+    "normal": r"normal|unremarkable|non ?enlarged|(?:not|no longer) (?:\w+ly |appear )?(?:enlarged|widened|increased)",
+    "enlarged": r"enlarge\w+|large|big|widen\w+|wide|prominen\w+|dilated|increased",
 }
-LINKS = (
-    r"is|are|was|has|been|be|to|of|the|a|an|in|at|as|and|but|or|for|within|remains?|appears?|appearing|appearance"
-    r"|seems?|continues?|again|still|now|also|somewhat|may|not|\w+ly|mild|moderate|severe|size[ds]?|silhouettes?"
-    r"|contours?|shadows?|outlines?|width|heart|cardiac|(?:cardio)?mediastin\w+|hilar|upper|superior|top|limits?"
+STABLE = r"stable|unchanged|similar"
+_NOUNS = r"size[ds]?|silhouettes?|contours?|shadows?|outlines?|width|heart|cardiac|(?:cardio)?mediastin\w+|hilar"
+LINKS_BEFORE = rf"of|the|in|appearance|appearing|upper|superior|\w+ly|(?:{_NOUNS})(?: and)?"
+LINKS_AFTER = (
+    r"is|are|was|has|does|been|be|to|of|the|in|at|and|but|for|within|remains?|appears?|appearance|seems?|continues?"
+    rf"|again|still|now|also|somewhat|\w+ly|mild|moderate|severe|upper|top|limits?|:|{_NOUNS}"
 )
