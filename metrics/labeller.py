@@ -1,6 +1,7 @@
 """A rule-based labeller of English chest X-ray reports, for CheXbert's 14 labels. Standard library only."""
 
 import re
+import zlib
 from collections.abc import Iterator
 from enum import IntEnum
 from functools import lru_cache
@@ -130,3 +131,9 @@ def label_report(text: str) -> dict[str, Status]:
 def stated_findings(text: str) -> frozenset[str]:
     """Give the labels that the report states as present or uncertain, and No Finding where it holds."""
     return frozenset(label for label, status in label_report(text).items() if status is not Status.NEGATIVE)
+
+
+def rules_digest() -> str:
+    """A short name for the patterns in use, which changes when they do."""
+    patterns = (_SCANNER, _SIZE_AFTER, _SIZE_BEFORE, _SENTENCE_END)
+    return f"{zlib.crc32(''.join(each.pattern for each in patterns).encode()):08x}"

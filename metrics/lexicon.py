@@ -44,8 +44,8 @@ FINDINGS = {
         r"|densit\w+|prominen\w+|thickening|bull(?:ae?|ous|et)|hypertension|volume loss|metasta\w+|bronchiectasis"
         r"|bronch(?:iol)?itis|aspiration|pneumo(?:mediastinum|peritoneum)|contusions?|ha?em(?:orrhage|atoma)"
         r"|cuffing|cephalization|radiopaque|\w*adenopathy|tuberculosis|aneurysm\w*|free (?:\w+ )?air|pneumonitis"
-        r"|tortu\w+|ecta(?:sia|tic)|lucenc\w+|\w*arthr(?:itis|itic|opathy|osis)|spondyl\w+|\w*curvature|irregularit\w+"
-        r"|post ?(?:surgical|operative)|foreign bod\w+|hypoventilat\w+|fibrotic"
+        r"|tortu\w+|ecta(?:sia|tic)|lucenc\w+|\w*arthr(?:itis|itic|opathy|osis)|\w*curvature|irregularit\w+"
+        r"|postoperative|foreign bod\w+|hypoventilat\w+|fibrotic"
     ),
 }
 
@@ -57,6 +57,7 @@ ELSEWHERE = (
 NOT_FINDINGS = r"mass effect|side port|fractured? (?:\w+ ){0,3}wires?|wire fractures?"
 
 _SEEN = r"(?:seen|identified|present|visuali[sz]ed|visible|evident|appreciated|demonstrated|noted|apparent|detected)"
+_PARTLY = r"(?:partial\w*|near\w*|almost|incomplete\w*|largely|mostly|not)"
 _DEGREE = r"small|tiny|trace|mild\w*|minimal|moderate\w*|large|severe\w*|marked\w*|extensive|slight\w*"
 
 # The cues, in the order in which they are tried. `*_after` cues follow the findings that they govern.
@@ -65,7 +66,7 @@ CUES = {
     "unchanged": (
         r"(?:no|not|without) (?:\w+ ){0,3}(?:changed?|changes(?= (?:in|to|from|since)\b)|improve(?:d|ment))"
         r"|(?:no|without) (?:\w+ ){0,2}(?:increase|decrease|worsening|progression)(?= (?:in|of)\b)"
-        r"|(?:partial\w*|near\w*|almost|incomplete\w*|largely|mostly|not) (?:\w+ )?(?:resolved|resolution|cleared|removed)"
+        r"|" + _PARTLY + r" (?:\w+ )?(?:resolved|resolution|cleared|removed)"
         r"|not (?:\w+ )?" + _SEEN + r" (?:previously|before|(?:on|in) (?:the )?(?:prior|previous|lateral|frontal))"
         r"|not (?:\w+ly )?(?:only|well|previously|as|enlarged|widened|dilated|displaced|engorged|calcified)"
     ),
@@ -80,7 +81,7 @@ CUES = {
     "either": r"versus|vs|or",
     "negation_after": (
         r"(?:(?:, )?which (?:is|are) )?(?:not|no longer) (?:\w+ly )?" + _SEEN + r"|"
-        r"(?:(?:, )?which )?(?:has|have|is|are|was|were) (?:(?!not |partial|near|almost|incomplete|largely|mostly)\w+ ){0,2}"
+        r"(?:(?:, )?which )?(?:has|have|is|are|was|were) (?:(?!" + _PARTLY + r" )\w+ ){0,2}"
         r"(?:resolved|cleared|removed|absent|excluded|ruled out|discontinued|unlikely)"
         r"|(?:, )?(?:now )?(?:resolved|cleared|removed|removal|absent|none|negative|no)(?= ?(?:$|,))"
         r"|:(?= (?:there (?:is|are) )?(?:no|none|nil|absent|negative)\b(?! (?:\w+ ){0,2}change))"

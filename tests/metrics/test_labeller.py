@@ -39,7 +39,7 @@ CASES = [
     ("Radiographs are insensitive for rib fractures.", {"No Finding"}),
     ("INDICATION: pneumonia. Both lungs look well.", {"No Finding"}),
     ("A sizeable pericardial effusion.", set()),
-    ("Spondylosis of the dorsal spine.", set()),
+    ("Degeneration of the dorsal discs.", set()),
     ("Right lower zone shadowing in keeping with infection.", {"Lung Opacity", "Pneumonia"}),
     ("No shadowing in keeping with infection.", {"No Finding"}),
     ("The heart is enlarged and the mediastinum is normal.", {"Cardiomegaly"}),

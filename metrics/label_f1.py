@@ -1,0 +1,31 @@
+"""F1 between the sets of findings that two reports state, whichever labeller read them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from .base import Metric, Reader
+
+Labelled = tuple[frozenset[str], bool]  # the labels stated, and whether the report has any text
+
+
+class LabelF1(Metric):
+    """A row is, for each label, whether both state it; then how many of the two do; then whether text was written."""
+
+    def __init__(self, name: str, read: Reader, labels: Sequence[str], **settings: object) -> None:
+        self.labels, self.macro = labels, "macro" in name
+        super().__init__(name, read, labels=len(labels), average="macro" if self.macro else "micro", **settings)
+
+    def compare(self, prediction: Labelled, reference: Labelled) -> list[float]:
+        (ours, written), (theirs, _) = prediction, reference
+        both = [label in ours and label in theirs for label in self.labels]
+        return [*both, *((label in ours) + (label in theirs) for label in self.labels), written]
+
+    def corpus_score(self, mean_row: np.ndarray) -> float:
+        both, stated = mean_row[:-1].reshape(2, -1) if self.macro else mean_row[:-1].reshape(2, -1, 1).sum(1)
+        return float(np.divide(2 * both, stated, out=np.zeros_like(both), where=stated > 0).mean())
+
+    def report_score(self, row: np.ndarray) -> float:
+        """Two reports that state none of the labels agree fully, but an empty prediction earns nothing."""
+        both, stated = row[:-1].reshape(2, -1).sum(1)
+        return float(row[-1] * (2 * both / stated if stated else 1))
