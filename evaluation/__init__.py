@@ -1,0 +1,5 @@
+"""Predictions against references: joining, intervals, controls."""
+
+from .run import evaluate
+
+__all__ = ["evaluate"]
