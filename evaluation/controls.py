@@ -13,7 +13,7 @@ from .bootstrap import estimate
 
 MAX_SHUFFLES = 20
 SHUFFLED_PAIRS = 20_000  # enough for a steady control: a large corpus gets fewer shuffles
-COMMON_CANDIDATES, CANDIDATES, JUDGES = 8, 32, 256
+CANDIDATES, JUDGES = 32, 256  # for the fixed report, and the references that they are tried on
 STUDIES_AT_ONCE = 128
 
 
@@ -28,9 +28,10 @@ class Section:
 
 
 def best_fixed_report(metric: Metric, references: Sequence[str]) -> int:
-    """Which reference, of the commonest and some others, scores best as the answer to every study."""
-    common = [text for text, _ in Counter(references).most_common(COMMON_CANDIDATES)]
-    candidates = list(dict.fromkeys([*common, *references]))[:CANDIDATES]
+    """Which reference, of the commonest, the longest and some others, scores best as the answer to every study."""
+    common = [text for text, _ in Counter(references).most_common(CANDIDATES // 4)]
+    longest = sorted(dict.fromkeys(references), key=len, reverse=True)[: CANDIDATES // 4]
+    candidates = list(dict.fromkeys([*common, *longest, *references]))[:CANDIDATES]
     judges = references[:JUDGES]
     return references.index(max(candidates, key=lambda text: metric.score([text] * len(judges), judges)))
 

@@ -6,7 +6,7 @@ import torch
 from transformers import AutoModel, AutoTokenizer
 
 from .base import Metric, Reader
-from .encoder import Encoder
+from .encoder import Encoder, inference
 from .registry import Options
 from .weights import from_pretrained
 
@@ -16,6 +16,7 @@ BASELINE = 0.66620487  # bert-score's mean F between unrelated English sentences
 
 
 class BertScore(Metric):
+    @inference()
     def compare(self, prediction: torch.Tensor, reference: torch.Tensor) -> list[float]:
         raw = 0.0  # for an empty text, which is CLS and SEP alone
         if min(len(prediction), len(reference)) > 2:

@@ -7,7 +7,7 @@ from torch import nn
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 
 from .base import Metric, Reader
-from .encoder import Encoder
+from .encoder import Encoder, inference
 from .label_f1 import LabelF1, Labelled
 from .labeller import LABELS
 from .registry import Options
@@ -35,7 +35,7 @@ class CheXbert:
         self.heads.to(self.encode.device)
         self.digest = digest(path)
 
-    @torch.inference_mode()
+    @inference()
     def __call__(self, texts: list[str]) -> list[Labelled]:
         ids = self.tokenizer(texts, truncation=True, max_length=512)["input_ids"]
         first = torch.stack([states[0] for states in self.encode(ids)])

@@ -1,16 +1,35 @@
 """Running a BERT-like encoder on texts of mixed lengths."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import torch
 from torch import nn
+
+from cxrmate.packing_cxrmate import PackedLinear, uses_onednn
 
 from .registry import Options
 
 BATCH_TOKENS = 4096
 # A batch ends where going on would add more padding than this. On a CPU padding costs as much as text.
 PADDING_TOKENS = {"cpu": 64}
+
+
+@contextmanager
+def inference() -> Iterator[None]:
+    """No autograd, and no autocast: a reward is the same inside a training step as outside."""
+    with torch.inference_mode(), torch.autocast("cpu", enabled=False), torch.autocast("cuda", enabled=False):
+        yield
+
+
+class _Packed(nn.Module):
+    def __init__(self, linear: nn.Linear) -> None:
+        super().__init__()
+        self.packed = PackedLinear(linear.weight, linear.bias, linear.weight.dtype)
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return self.packed(x)
 
 
 class Encoder:
@@ -26,6 +45,10 @@ class Encoder:
         if self.precision not in ("float32", "bfloat16", "float16"):
             raise ValueError(f"dtype must be float32, bfloat16 or float16, not {options.dtype}")
         self.model = model.eval().requires_grad_(False).to(self.device, getattr(torch, self.precision))
+        if uses_onednn(self.device, self.model.dtype):
+            for name, module in list(self.model.named_modules()):
+                if isinstance(module, nn.Linear):
+                    self.model.set_submodule(name, _Packed(module))
 
     def _batches(self, sequences: Sequence[list[int]]) -> Iterator[list[int]]:
         batch: list[int] = []
@@ -41,7 +64,7 @@ class Encoder:
         if batch:
             yield batch
 
-    @torch.inference_mode()
+    @inference()
     def __call__(self, sequences: Sequence[list[int]]) -> list[torch.Tensor]:
         """The last layer's float32 states of each sequence of token ids, as (length, width)."""
         states = {}

@@ -32,7 +32,8 @@ FINDINGS = {
     ),
     "Fracture": r"fractur\w+",
     "Support Devices": (
-        r"catheters?|picc|tubes?|pacemakers?|pacers?|a?icd|defibrillators?|ett|ngt|cvc|drains?|(?:assist|support|pacing) devices?"
+        r"catheters?|picc|tubes?|pacemakers?|pacers?|a?icd|defibrillators?|ett|ngt|cvc|drains?"
+        r"|(?:assist|support|pacing) devices?"
         r"|(?:central|venous|arterial|jugular|subclavian|ij|dialysis|hickman|support) lines?"
         r"|(?:medi)?port|port ?a ?cath|(?:pacing|epicardial) (?:leads?|wires?)|balloon pump"
         r"|valve (?:replacement|prosthesis)|(?:prosthetic|artificial) (?:\w+ )?valves?|swan ganz|tracheostomy"
@@ -44,8 +45,8 @@ FINDINGS = {
         r"|densit\w+|prominen\w+|thickening|bull(?:ae?|ous|et)|hypertension|volume loss|metasta\w+|bronchiectasis"
         r"|bronch(?:iol)?itis|aspiration|pneumo(?:mediastinum|peritoneum)|contusions?|ha?em(?:orrhage|atoma)"
         r"|cuffing|cephalization|radiopaque|\w*adenopathy|tuberculosis|aneurysm\w*|free (?:\w+ )?air|pneumonitis"
-        r"|tortu\w+|ecta(?:sia|tic)|lucenc\w+|\w*arthr(?:itis|itic|opathy|osis)|\w*curvature|irregularit\w+"
-        r"|postoperative|foreign bod\w+|hypoventilat\w+|fibrotic"
+        r"|tortu\w+|ecta(?:sia|tic)|lucenc\w+|\w*arthr(?:itis|itic|opathy|osis)|\w*curvature"
+        r"|irregularit\w+|postoperative|foreign bod\w+|hypoventilat\w+|fibrotic"
     ),
 }
 

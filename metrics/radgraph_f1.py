@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from .base import Metric, Reader
-from .encoder import Encoder
+from .encoder import Encoder, inference
 from .radgraph_archive import (
     MODEL,
     DyGIEReader,
@@ -35,7 +35,7 @@ class RadGraphParser:
         self.heads = self.archive.heads.to(self.encode.device)
         self.widths = self.heads._endpoint_span_extractor._span_width_embedding.weight
 
-    @torch.inference_mode()
+    @inference()
     def __call__(self, texts: list[str]) -> list[Graph]:
         reports = [radgraph_xl_preprocess_report(text).split() for text in texts]
         return [
