@@ -9,12 +9,14 @@ FINDINGS = {
     "Enlarged Cardiomediastinum": r"mediastinal (?:widening|enlargement|prominence|fullness)",
     "Cardiomegaly": r"cardiomegaly|(?:cardiac|ventricular|atrial|chamber) (?:enlargement|dilat\w+)",
     "Lung Lesion": (
-        r"nodul(?:es?|arity)|nodular (?:opacit|densit)\w+|mass(?:es|like)?|tumou?rs?|neoplas\w+|carcinomas?"
+        r"nodul(?:es?|arity)|nodular (?:like )?(?:opacit|densit)\w+|mass(?:es|like)?|tumou?rs?|neoplas\w+"
+        r"|carcinomas?|cavitation"
         r"|(?:cavitary|cavitating|lung|pulmonary|spiculated|coin) lesions?|(?:lung|pulmonary) metasta\w+"
     ),
     "Lung Opacity": (
         r"opaci\w+|infiltrat\w+|air ?space (?:disease|process|shadowing)|scar(?:s|ring)?|shadowing|haziness"
-        r"|interstitial (?:markings?|pattern|lung disease|disease|abnormalit\w+)|reticulations?|ground glass"
+        r"|(?:increased|coarse\w*|diffuse) (?:\w+ )?interstitial (?:\w+ )?markings?"
+        r"|interstitial (?:pattern|lung disease|disease|abnormalit\w+)|reticulations?|ground glass"
         r"|(?:reticular|reticulonodular) (?:markings|pattern|changes?)"
     ),
     "Edema": (
@@ -27,7 +29,7 @@ FINDINGS = {
     "Pneumothorax": r"(?:hydro|ha?emo)?pneumothora\w+|ptx|pleural air",
     "Pleural Effusion": r"effusions?|pleural fluid|(?:hydro|ha?emo)thorax|empyema",
     "Pleural Other": (
-        r"(?:pleural|pleuroparenchymal) (?:parenchymal )?(?:thickening|scar\w*|plaques?|calcifications?)"
+        r"(?:pleural|pleuroparenchymal) (?:parenchymal |peripheral )?(?:thickening|scar\w*|plaques?|calcifications?)"
         r"|fibrosis|fibrothorax"
     ),
     "Fracture": r"fractur\w+",
@@ -37,7 +39,6 @@ FINDINGS = {
         r"|(?:central|venous|arterial|jugular|subclavian|ij|dialysis|hickman|support) lines?"
         r"|(?:medi)?port|port ?a ?cath|(?:pacing|epicardial) (?:leads?|wires?)|balloon pump"
         r"|valve (?:replacement|prosthesis)|(?:prosthetic|artificial) (?:\w+ )?valves?|swan ganz|tracheostomy"
-        r"|tip(?= (?:\w+ ){0,7}(?:svc|vena|cavoatrial|atrium|carina))"
     ),
     OTHER: (
         r"degenerat\w+|granulom\w+|calcifi\w+|emphysem\w+|copd|hyper(?:inflat|expan|aerat)\w+|\w*scolio\w+|kypho\w+"
@@ -46,7 +47,7 @@ FINDINGS = {
         r"|bronch(?:iol)?itis|aspiration|pneumo(?:mediastinum|peritoneum)|contusions?|ha?em(?:orrhage|atoma)"
         r"|cuffing|cephalization|radiopaque|\w*adenopathy|tuberculosis|aneurysm\w*|free (?:\w+ )?air|pneumonitis"
         r"|tortu\w+|ecta(?:sia|tic)|lucenc\w+|\w*arthr(?:itis|itic|opathy|osis)|\w*curvature"
-        r"|irregularit\w+|postoperative|foreign bod\w+|hypoventilat\w+|fibrotic"
+        r"|irregularit\w+|interstitial markings?|postoperative|foreign bod\w+|hypoventilat\w+|fibrotic"
     ),
 }
 
@@ -66,6 +67,7 @@ CUES = {
     # These look like negations and state that the finding is still there.
     "unchanged": (
         r"(?:no|not|without) (?:\w+ ){0,3}(?:changed?|changes(?= (?:in|to|from|since)\b)|improve(?:d|ment))"
+        r"(?! (?:, .*)?\bn?or\b)"
         r"|(?:no|without) (?:\w+ ){0,2}(?:increase|decrease|worsening|progression)(?= (?:in|of)\b)"
         r"|" + _PARTLY + r" (?:\w+ )?(?:resolved|resolution|cleared|removed)"
         r"|not (?:\w+ )?" + _SEEN + r" (?:previously|before|(?:on|in) (?:the )?(?:prior|previous|lateral|frontal))"
@@ -75,17 +77,17 @@ CUES = {
         r"(?:cannot|can not|can t|not|difficult to) (?:be |been )?(?:\w+ly )?(?:be )?(?:excluded|ruled out)"
         r"|(?:is|are) (?:also )?(?:possible|suspected|questioned|likely$)|may (?:also )?be present"
     ),
-    "hedge": (
-        r"(?:cannot|can not|can t|not|difficult to) (?:\w+ly )?(?:exclude|rule out)|may|might|could|possibl[ey]"
-        r"|question\w*|suspect\w*|suspicio\w+|concerning|worrisome|equivocal|probabl[ey]|differential|presum\w+"
-    ),
     "either": r"versus|vs|or",
     "negation_after": (
-        r"(?:(?:, )?which (?:is|are) )?(?:not|no longer) (?:\w+ly )?" + _SEEN + r"|"
+        r"(?:(?:, )?which (?:is|are) )?(?:not|no longer|may not be) (?:\w+ly )?" + _SEEN + r"|"
         r"(?:(?:, )?which )?(?:has|have|is|are|was|were) (?:(?!" + _PARTLY + r" )\w+ ){0,2}"
         r"(?:resolved|cleared|removed|absent|excluded|ruled out|discontinued|unlikely)"
         r"|(?:, )?(?:now )?(?:resolved|cleared|removed|removal|absent|none|negative|no)(?= ?(?:$|,))"
         r"|:(?= (?:there (?:is|are) )?(?:no|none|nil|absent|negative)\b(?! (?:\w+ ){0,2}change))"
+    ),
+    "hedge": (
+        r"(?:cannot|can not|can t|not|difficult to) (?:\w+ly )?(?:exclude|rule out)|may|might|could|possibl[ey]"
+        r"|question\w*|suspect\w*|suspicio\w+|concerning|worrisome|equivocal|probabl[ey]|differential|presum\w+"
     ),
     "negation": (
         r"no|not|without|neither|nor|(?:free|clear|absence|resolution|removal|clearing) of|negative for|resolved"
@@ -93,13 +95,13 @@ CUES = {
     ),
     # What follows is a question or a past illness, not something seen.
     "unseen": (
-        r"(?:evaluat\w+|assess\w*|sensitiv\w+|insensitive|correlat\w+) (?:\w+ )?(?:for|of)|history of|rule out"
-        r"|to exclude|if|r o|(?:indications?|history|reason for \w+) :"
+        r"(?:evaluat\w+|assess\w*|sensitiv\w+|insensitive|correlat\w+) (?:\w+ )?(?:for|of)|rule out|to exclude"
+        r"|(?<!with )(?<! s )history of|if(?: there (?:is|are))?|r o|(?:indications?|history|reason for \w+) :"
     ),
     "stop": (
         r"but|however|although|though|whereas|while|except|aside from|apart from|other than|otherwise|which"
         r"|there (?:is|are|has|have|remains?)|and the|(?<!consistent )(?<!compatible )(?<!keeping )with"
-        r"|after|following|despite|status post|persists?|:"
+        r"|after|following|despite|status post|persists?|:|, (?:this|these|it|findings)"
         r"|(?:and|,)(?= (?:an? )?(?:stable|unchanged|persistent|new|increas\w+|heart|lungs)\b(?!.*\bn?or\b))"
         r"|,(?= (?:an? )?(?:the|" + _DEGREE + r")\b(?!.*\bn?or\b))"
     ),
@@ -121,7 +123,7 @@ SIZES = {
 }
 STABLE = r"stable|unchanged|similar"
 _NOUNS = r"size[ds]?|silhouettes?|contours?|shadows?|outlines?|width|heart|cardiac|(?:cardio)?mediastin\w+|hilar"
-LINKS_BEFORE = rf"of|the|in|appearance|appearing|upper|superior|\w+ly|(?:{_NOUNS})(?: and)?"
+LINKS_BEFORE = rf"of|the|in|appearance|appearing|upper|superior|\w+ly|and(?= (?:{STABLE}))|(?:{_NOUNS})(?: and)?"
 LINKS_AFTER = (
     r"is|are|was|has|does|been|be|to|of|the|in|at|and|but|for|within|remains?|appears?|appearance|seems?|continues?"
     rf"|again|still|now|also|somewhat|\w+ly|mild|moderate|severe|upper|top|limits?|:|{_NOUNS}"
