@@ -1,0 +1,86 @@
+"""Pixel values of any depth, and colours, to 8-bit grey."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from PIL import Image
+
+from .image_checks import BLANK_LEVELS
+
+SAMPLE_SIDE = 512
+STRIP_PIXELS = 30_000  # fits the cache, and is below the size at which torch starts its own threads
+
+Curve = Callable[[np.ndarray], np.ndarray]  # pixel values to brightness, from 0 to 1
+
+
+def sample(pixels: np.ndarray) -> np.ndarray:
+    """Evenly spaced values, enough for percentiles."""
+    return pixels[:: -(-pixels.shape[0] // SAMPLE_SIDE), :: -(-pixels.shape[1] // SAMPLE_SIDE)].ravel()
+
+
+def full_scale(value: float) -> int:
+    """The largest number in the fewest bits, at least 8, that hold `value`."""
+    return (1 << max(8, math.ceil(value).bit_length())) - 1
+
+
+def natural_curve(values: np.ndarray) -> Curve:
+    """For an image that names no window: a line over the bit depth that its values use.
+
+    So 12 bits stored in 16 look like the same image in 8. Values that fill little of that range are stretched.
+    """
+    whole = values.dtype.kind != "f"
+    low, high = _extent(values.astype(np.float64))
+    top = 1 if not whole and max(high, -low) <= 1.001 else full_scale(max(high, 0))
+    black, white, least_share = 0.0, float(top), 0.25
+    if low < -0.01 * high:
+        half = 1 if top == 1 else (full_scale(2 * max(high, -low - 1)) + 1) / 2
+        black, white, least_share = -half, half - whole, 0.6
+    if BLANK_LEVELS * whole < high - low < least_share * (white - black):
+        black, white = low, high
+    return lambda pixels: (pixels - black) / (white - black)
+
+
+def _extent(values: np.ndarray) -> tuple[float, float]:
+    """The least and greatest value, without those far outside the rest: hot pixels, burnt-in text and padding."""
+    inner = values[(values > values.min()) & (values < values.max())]
+    if inner.size > values.size / 20:
+        low, high = np.percentile(inner, [1, 99])
+        if high > low:
+            values = values[(values >= low - (high - low)) & (values <= high + 2 * (high - low))]
+    return float(values.min()), float(values.max())
+
+
+def apply_curve(pixels: np.ndarray, curve: Curve) -> Image.Image:
+    """Integers of up to 16 bits go through a table, so the curve is computed once for each value."""
+    tabled = pixels.dtype.kind in "iu" and pixels.itemsize <= 2
+    codes = np.dtype(f"{pixels.dtype.byteorder}u{pixels.itemsize}") if tabled else None
+    values = np.arange(1 << 8 * pixels.itemsize).astype(pixels.dtype) if tabled else pixels
+    levels = np.rint(curve(values.astype(np.float64)).clip(0, 1) * 255).astype(np.uint8)
+    return Image.fromarray(levels[pixels.view(codes)] if tabled else levels)
+
+
+def require_finite(pixels: np.ndarray) -> None:
+    if pixels.dtype.kind == "f" and not np.isfinite(pixels).all():
+        raise ValueError("some pixels are NaN or infinite")
+
+
+def deep_to_grey(pixels: np.ndarray) -> Image.Image:
+    """(height, width) or (height, width, 3), in any type of number."""
+    require_finite(pixels)
+    if pixels.ndim == 3:
+        pixels = np.rint(pixels @ np.array([0.299, 0.587, 0.114], np.float32)).astype(pixels.dtype)
+    return apply_curve(pixels, natural_curve(sample(pixels)))
+
+
+def rgb_to_grey(image: Image.Image) -> Image.Image:
+    """By torchvision, as in the published transform. Pillow rounds differently, which changes most pixels by one."""
+    import torch
+    from torchvision.transforms.v2.functional import rgb_to_grayscale
+
+    def convert(rgb: np.ndarray) -> np.ndarray:
+        return rgb_to_grayscale(torch.from_numpy(rgb).permute(2, 0, 1))[0].numpy()
+
+    pixels = np.array(image)
+    rows = max(1, STRIP_PIXELS // image.width)
+    return Image.fromarray(np.concatenate([convert(pixels[top : top + rows]) for top in range(0, image.height, rows)]))
