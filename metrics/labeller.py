@@ -46,7 +46,11 @@ _PATTERNS = [
 ]
 _SCANNER = re.compile(r"(?<!\S)(?:" + "|".join(f"({pattern})" for _, pattern in _PATTERNS) + r")(?!\S)")
 _SIZE = "|".join(f"(?P<{name}>{pattern})" for name, pattern in lexicon.SIZES.items())
-_SIZE_AFTER = re.compile(rf"(?: (?:{lexicon.STABLE}|{lexicon.LINKS_AFTER})(?!\S)){{0,12}}(?: (?:{_SIZE})\b)?")
+_SIZE_AFTER = re.compile(
+    r"(?:(?: size| silhouette)? (?:,|and)(?: \S+){1,6}? (?:are|appear)\b)?"  # other subjects of the same verb
+    rf"(?: (?!{'|'.join(lexicon.SIZES.values())})(?:{lexicon.STABLE}|{lexicon.LINKS_AFTER})(?!\S)){{0,12}}"
+    rf"(?: (?:{_SIZE})\b)?"
+)
 _SIZE_BEFORE = re.compile(rf"(?<!\S)(?:(?:{_SIZE}) )?(?:(?:{lexicon.STABLE}|{lexicon.LINKS_BEFORE}) ){{0,6}}$")
 _SIZE_STATUS = {"normal": Status.NEGATIVE, "borderline": Status.UNCERTAIN, "enlarged": Status.POSITIVE}
 _STABLE = re.compile(lexicon.STABLE)
@@ -63,7 +67,8 @@ def _size(sentence: str, subject: re.Match[str]) -> Status | None:
     before = _SIZE_BEFORE.search(sentence, max(0, subject.start() - 80), subject.start())
     after = _SIZE_AFTER.match(sentence, subject.end())
     # In "enlarged heart and normal mediastinum", the words after "and" speak of something else.
-    sides = [side for side in ((before, after) if after and " and " in after[0] else (after, before)) if side]
+    order = (before, after) if after and re.search(r",| and ", after[0]) else (after, before)
+    sides = [side for side in order if side]
     for side in sides:
         if side.lastgroup:
             return _SIZE_STATUS[side.lastgroup]

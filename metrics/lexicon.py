@@ -10,7 +10,7 @@ FINDINGS = {
     "Cardiomegaly": r"cardiomegaly|(?:cardiac|ventricular|atrial|chamber) (?:enlargement|dilat\w+)",
     "Lung Lesion": (
         r"nodul(?:es?|arity)|nodular (?:like )?(?:opacit|densit)\w+|mass(?:es|like)?|tumou?rs?|neoplas\w+"
-        r"|carcinomas?|cavitation"
+        r"|carcinomas?|lung cancer|cavitation"
         r"|(?:cavitary|cavitating|lung|pulmonary|spiculated|coin) lesions?|(?:lung|pulmonary) metasta\w+"
     ),
     "Lung Opacity": (
@@ -35,7 +35,7 @@ FINDINGS = {
     "Fracture": r"fractur\w+",
     "Support Devices": (
         r"catheters?|picc|tubes?|pacemakers?|pacers?|a?icd|defibrillators?|ett|ngt|cvc|drains?"
-        r"|(?:assist|support|pacing) devices?"
+        r"|(?:assist|support|pacing|cardiac) devices?|generators?"
         r"|(?:central|venous|arterial|jugular|subclavian|ij|dialysis|hickman|support) lines?"
         r"|(?:medi)?port|port ?a ?cath|(?:pacing|epicardial) (?:leads?|wires?)|balloon pump"
         r"|valve (?:replacement|prosthesis)|(?:prosthetic|artificial) (?:\w+ )?valves?|swan ganz|tracheostomy"
@@ -48,6 +48,8 @@ FINDINGS = {
         r"|cuffing|cephalization|radiopaque|\w*adenopathy|tuberculosis|aneurysm\w*|free (?:\w+ )?air|pneumonitis"
         r"|tortu\w+|ecta(?:sia|tic)|lucenc\w+|\w*arthr(?:itis|itic|opathy|osis)|\w*curvature"
         r"|irregularit\w+|interstitial markings?|postoperative|foreign bod\w+|hypoventilat\w+|fibrotic"
+        r"|prosthe\w+|implants?|sarcoid\w*|dislocat\w+|demineraliz\w+|osteoporo\w+|wedg\w+|sclero\w+|goit(?:er|re)"
+        r"|pectus|flatten\w+|fullness|unfold\w+|redistribution|mastectomy|lobectomy|hyperlucen\w+"
     ),
 }
 
@@ -60,7 +62,8 @@ NOT_FINDINGS = r"mass effect|side port|fractured? (?:\w+ ){0,3}wires?|wire fract
 
 _SEEN = r"(?:seen|identified|present|visuali[sz]ed|visible|evident|appreciated|demonstrated|noted|apparent|detected)"
 _PARTLY = r"(?:partial\w*|near\w*|almost|incomplete\w*|largely|mostly|not)"
-_DEGREE = r"small|tiny|trace|mild\w*|minimal|moderate\w*|large|severe\w*|marked\w*|extensive|slight\w*"
+# "Large" is often part of what is denied, as in "no consolidation, large effusion", unless it comes with a side.
+_DEGREE = r"small|tiny|trace|(?:mild|moderate|severe|marked|slight)\w*|minimal|extensive|large (?:left|right|bilateral)"
 
 # The cues, in the order in which they are tried. `*_after` cues follow the findings that they govern.
 CUES = {
@@ -113,11 +116,15 @@ SUBJECTS = {
         r"heart(?! failure| border)|cardiac(?= (?:silhouette|size|contour|shadow|outline|and))|cardiothoracic ratio"
     ),
     "Enlarged Cardiomediastinum": (
-        r"(?:cardio ?)?mediastin(?:um|al(?= (?:silhouette|contour|shadow|outline|width|size|and)))"
+        r"(?:cardio ?)?mediastin(?:um|al(?= (?:silhouette|contour|shadow|outline|width|size|and)|$| ,))"
     ),
 }
 SIZES = {
-    "borderline": r"borderline|normal (?:or|to) (?:\w+ly )?enlarged|(?:may|might|could) be (?:\w+ly )?enlarged",
+    "borderline": (
+        r"borderline|normal (?:or|to) (?:\w+ly )?enlarged|(?:may|might|could) be (?:\w+ly )?enlarged"
+        # As CheXbert mostly does: "upper limits of normal" is borderline, and "at the upper limits" is normal.
+        r"|(?<!at )(?<!the )(?<!within )upper limits? (?:of )?normal"
+    ),
     "normal": r"normal|unremarkable|non ?enlarged|(?:not|no longer) (?:\w+ly |appear )?(?:enlarged|widened|increased)",
     "enlarged": r"enlarge\w+|large|big|widen\w+|wide|prominen\w+|dilated|increased",
 }
@@ -125,6 +132,6 @@ STABLE = r"stable|unchanged|similar"
 _NOUNS = r"size[ds]?|silhouettes?|contours?|shadows?|outlines?|width|heart|cardiac|(?:cardio)?mediastin\w+|hilar"
 LINKS_BEFORE = rf"of|the|in|appearance|appearing|upper|superior|\w+ly|and(?= (?:{STABLE}))|(?:{_NOUNS})(?: and)?"
 LINKS_AFTER = (
-    r"is|are|was|has|does|been|be|to|of|the|in|at|and|but|for|within|remains?|appears?|appearance|seems?|continues?"
-    rf"|again|still|now|also|somewhat|\w+ly|mild|moderate|severe|upper|top|limits?|:|{_NOUNS}"
+    r"is|are|was|has|does|been|be|to|of|the|in|at|and|but|for|near|within|remains?|appears?|appearance|seems?|continues?"
+    rf"|again|still|now|also|somewhat|\w+ly|mild|moderate|severe|upper|top|limits?|:|xxxx|_+|{_NOUNS}"
 )
