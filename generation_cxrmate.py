@@ -1,0 +1,187 @@
+"""`generate`: the shared-prompt decoder where it covers the arguments, and transformers' own loop elsewhere."""
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import fields
+from functools import lru_cache, partial
+from typing import Any
+
+import torch
+from torch import Tensor
+from transformers import GenerationConfig, GenerationMixin, LogitsProcessorList
+
+from .configuration_cxrmate import CXRMateConfig
+from .generation_decoder import SharedPromptDecoder
+from .generation_grammar import Grammar, GrammarProcessor
+from .generation_graphs import StepGraphs
+from .generation_loop import search_reports
+from .generation_search import BeamSearch, Sampling, Search, Settings
+from .packing_cxrmate import packed
+
+COVERED = {field.name for field in fields(Settings)}
+# Values with which transformers does what the shared-prompt decoder does.
+NEUTRAL = {
+    "use_cache": True,
+    "min_length": 0,
+    "repetition_penalty": 1.0,
+    "no_repeat_ngram_size": 0,
+    "return_dict_in_generate": False,
+    "output_scores": False,
+    "output_attentions": False,
+    "output_hidden_states": False,
+    "synced_gpus": False,
+}
+
+
+def paper_generation_config(config: CXRMateConfig) -> GenerationConfig:
+    return GenerationConfig(num_beams=4, max_new_tokens=512, **_special_ids(config))
+
+
+def seeded_draws(seeds: Sequence[int], samples: int, tokens: int) -> Tensor:
+    """`draws` for `generate`, from a seed for each study."""
+    return torch.stack([torch.rand(samples, tokens, generator=torch.Generator().manual_seed(seed)) for seed in seeds])
+
+
+def _special_ids(config: CXRMateConfig) -> dict[str, int]:
+    return {name: getattr(config, name) for name in ("bos_token_id", "eos_token_id", "pad_token_id")}
+
+
+class Engine:
+    """What is derived from the decoder's present weights."""
+
+    def __init__(self, decoder: SharedPromptDecoder, config: CXRMateConfig) -> None:
+        self.graphs = StepGraphs()
+
+        @lru_cache(8)
+        def search(settings: Settings) -> Search:
+            return (BeamSearch if settings.num_beams > 1 else Sampling)(decoder, config, settings)
+
+        self.search = search
+
+
+class CXRMateGenerationMixin(GenerationMixin):
+    @torch.no_grad()
+    def generate(
+        self,
+        input_ids: Tensor | None = None,
+        generation_config: GenerationConfig | None = None,
+        *,
+        pixel_values: Tensor | None = None,
+        attention_mask: Tensor | None = None,
+        image_embeds: Tensor | None = None,
+        findings_only: Tensor | None = None,
+        draws: Tensor | None = None,
+        **kwargs: Any,
+    ) -> Any:
+        """Each prompt followed by its report. It takes the processor's output, and transformers' usual arguments.
+
+        The default is the paper's: 4 beams and at most 512 tokens. `do_sample=True` without `num_beams` samples without
+        beams. `disable_compile=True` turns CUDA graphs off.
+
+        `draws`, (studies, num_return_sequences, max_new_tokens) in [0, 1), fixes the randomness of sampling, so that a
+        study's samples do not depend on its batch. A sequence of zeros gives the greedy report. See `seeded_draws`.
+        """
+        input_ids = kwargs.pop("inputs", input_ids)
+        if input_ids is None:
+            raise ValueError("generate needs input_ids; make the inputs with the processor")
+        input_ids = input_ids.to(self.device)
+        real = self.model.real_tokens(input_ids, attention_mask).to(self.device)
+        if kwargs.get("labels") is not None or (real[:, :-1] & ~real[:, 1:]).any():
+            raise ValueError("generate needs prompts padded on the left; call the processor without reports")
+        options = self._options(generation_config, kwargs, input_ids.shape[1])
+        self._check_length(int(real.sum(1).max()), options["max_new_tokens"])
+        if findings_only is None:
+            findings_only = torch.zeros(len(input_ids), dtype=torch.bool)
+        if image_embeds is None:
+            image_embeds = self.model.embed_images(input_ids, pixel_values)
+
+        settings = self._covered(options)
+        engine = self._engine() if settings else None
+        if settings is None or engine is None:
+            if draws is not None:
+                raise ValueError("draws needs the shared-prompt decoder, which does not cover this model or arguments")
+            grammar = GrammarProcessor(Grammar(self.config, self.device), findings_only)
+            options["logits_processor"] = LogitsProcessorList([*options.get("logits_processor", []), grammar])
+            return super().generate(input_ids, attention_mask=real.long(), image_embeds=image_embeds, **options)
+
+        shape = len(input_ids), settings.num_return_sequences, settings.max_new_tokens
+        if draws is not None and (not settings.do_sample or draws.shape != shape):
+            raise ValueError(f"draws needs do_sample=True and the shape {shape}")
+        if draws is None and settings.do_sample:
+            draws = torch.rand(shape, device=self.device)
+        graphs = engine.graphs if input_ids.is_cuda and not options.get("disable_compile") else None
+        with (
+            torch.inference_mode(),
+            torch.autocast(self.device.type, enabled=False),
+            graphs.lock if graphs else nullcontext(),
+        ):
+            search = engine.search(settings)
+            replay = partial(graphs.run, search) if graphs else None
+            reports = search_reports(self.model, search, input_ids, real, image_embeds, findings_only, draws, replay)
+        reports = reports[:, : settings.num_return_sequences].flatten(0, 1)
+        length = int((reports != self.config.pad_token_id).sum(1).max())
+        return torch.cat([input_ids.repeat_interleave(settings.num_return_sequences, 0), reports[:, :length]], 1)
+
+    def prepare_inputs_for_generation(
+        self,
+        input_ids: Tensor,
+        next_sequence_length: int | None = None,
+        is_first_iteration: bool = False,
+        **kwargs: Any,
+    ) -> dict[str, Any]:
+        """`forward` takes the whole sequence and builds its own mask, whatever the cache."""
+        return {"input_ids": input_ids, **kwargs}
+
+    def _options(self, config: GenerationConfig | None, kwargs: dict[str, Any], prompt_length: int) -> dict[str, Any]:
+        """The caller's arguments over the model's defaults."""
+        asked = {**(_set_values(config) if config else {}), **kwargs}
+        if asked.get("do_sample"):
+            asked.setdefault("num_beams", 1)
+        if asked.get("max_length") is not None:
+            asked.setdefault("max_new_tokens", None)
+        if asked.get("top_k", 0) is None:
+            asked["top_k"] = 0
+        defaults = _set_values(self.generation_config)
+        options = defaults | asked
+        max_length = options.pop("max_length", None)
+        if options.get("max_new_tokens") is None:
+            options["max_new_tokens"] = 512 if max_length is None else max_length - prompt_length
+        return {name: value for name, value in options.items() if value is not None or name in defaults}
+
+    def _check_length(self, prompt_length: int, new_tokens: int) -> None:
+        limit = self.config.text_config.max_position_embeddings
+        if new_tokens < 1:
+            raise ValueError(f"no room for a new token after a prompt of {prompt_length}; raise max_new_tokens")
+        if prompt_length + new_tokens > limit:
+            raise ValueError(
+                f"a prompt of {prompt_length} tokens and {new_tokens} new ones exceed the model's limit of {limit} tokens"
+            )
+
+    def _covered(self, options: dict[str, Any]) -> Settings | None:
+        """The settings, if they are all that the options ask for. Invalid ones are transformers' to refuse."""
+        neutral = NEUTRAL | _special_ids(self.config)
+        for name in options.keys() - COVERED - {"disable_compile"}:
+            if name not in neutral or options[name] != neutral[name]:
+                return None
+        given = {name: options[name] for name in options.keys() & COVERED if options[name] is not None}
+        settings = Settings(**{**given, "suppress_tokens": tuple(map(int, given.get("suppress_tokens", ())))})
+        if settings.do_sample:
+            valid = settings.num_beams == 1 and settings.temperature > 0 and settings.top_k >= 0
+            valid = valid and 0 <= settings.top_p <= 1 and settings.num_return_sequences >= 1
+        else:
+            valid = 1 <= settings.num_return_sequences <= settings.num_beams
+            valid = valid and settings.early_stopping in (True, False, "never")
+        return settings if valid else None
+
+    def _engine(self) -> Engine | None:
+        llama, head, sources = self.model.language_model, self.lm_head, self.model.source_embeddings
+        if not SharedPromptDecoder.supports(llama.config) or (llama.training and llama.config.attention_dropout):
+            return None
+        return packed(
+            llama, lambda dtype: Engine(SharedPromptDecoder(llama, head, sources, dtype), self.config), head, sources
+        )
+
+
+def _set_values(config: GenerationConfig) -> dict[str, Any]:
+    values = {name: value for name, value in vars(config).items() if name != "transformers_version"}
+    return {name: value for name, value in values.items() if value is not None and not name.startswith("_")}

@@ -1,0 +1,100 @@
+"""The Llama decoder for inference, over one cache a study.
+
+A study's beams or samples are the queries of one attention call. Each step appends their keys to the study's cache,
+and a mask says which slots belong to whose history. So the prompt is stored once, and beams reorder only the mask.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from .packing_cxrmate import PackedLinear
+
+
+def fuse(norm: Any, layers: Sequence[Any], dtype: torch.dtype) -> PackedLinear:
+    """Layers side by side as one product, with the gain of the RMSNorm before them folded in."""
+    weight = torch.cat([layer.weight for layer in layers]).mul_(norm.weight)
+    return PackedLinear(weight, None, dtype)
+
+
+class Layer:
+    def __init__(self, layer: Any, dtype: torch.dtype) -> None:
+        attention, mlp = layer.self_attn, layer.mlp
+        self.qkv = fuse(layer.input_layernorm, [attention.q_proj, attention.k_proj, attention.v_proj], dtype)
+        self.out = PackedLinear(attention.o_proj.weight, None, dtype)
+        self.gate_up = fuse(layer.post_attention_layernorm, [mlp.gate_proj, mlp.up_proj], dtype)
+        self.down = PackedLinear(mlp.down_proj.weight, None, dtype)
+
+
+class SharedPromptDecoder:
+    """A cache is (studies, 2, key heads, slots, head size) for each layer."""
+
+    @staticmethod
+    def supports(config: Any) -> bool:
+        """Whether this Llama configuration is the plain one that is computed here."""
+        biased = config.attention_bias or config.mlp_bias
+        return not biased and config.hidden_act == "silu" and config.rope_parameters["rope_type"] == "default"
+
+    def __init__(self, llama: Any, lm_head: nn.Linear, sources: nn.Embedding, dtype: torch.dtype) -> None:
+        config = llama.config
+        self.dtype, self.eps = dtype, config.rms_norm_eps
+        self.heads, self.key_heads, self.head_dim = (
+            config.num_attention_heads,
+            config.num_key_value_heads,
+            config.head_dim,
+        )
+        self.tokens, self.sources = llama.embed_tokens.weight.detach(), sources.weight.detach()
+        self.layers = [Layer(layer, dtype) for layer in llama.layers]
+        self.head = fuse(llama.norm, [lm_head], dtype)
+
+        rates = 1 / config.rope_parameters["rope_theta"] ** (torch.arange(0, self.head_dim, 2) / self.head_dim)
+        angles = torch.arange(config.max_position_embeddings + 1)[:, None] * rates
+        cos, sin = angles.cos(), angles.sin()
+        rotations = torch.stack([torch.stack([cos, cos], 1), torch.stack([-sin, sin], 1)], 1)
+        self.rotations = rotations.to(self.tokens.device, dtype)  # (positions, cos and sin, halves, head size / 2)
+
+    def new_caches(self, studies: int, slots: int) -> list[Tensor]:
+        shape = studies, 2, self.key_heads, slots, self.head_dim
+        return [torch.zeros(shape, dtype=self.dtype, device=self.tokens.device) for _ in self.layers]
+
+    def embed(self, tokens: Tensor, sources: Tensor) -> Tensor:
+        return F.embedding(tokens, self.tokens) + F.embedding(sources, self.sources)
+
+    def prefill(self, embeds: Tensor, positions: Tensor, mask: Tensor, caches: list[Tensor], rows: Tensor) -> None:
+        """Writes the keys and values of equally long prompts to the first slots of the caches' `rows`."""
+        x, rotation = embeds.to(self.dtype, copy=True).flatten(0, 1), self.rotations[positions]
+        for layer, cache in zip(self.layers, caches, strict=True):
+            query, keys_values = self._project(layer, x, rotation, len(embeds))
+            cache[:, :, :, : embeds.shape[1]].index_copy_(0, rows, keys_values)
+            if layer is not self.layers[-1]:  # nothing reads the last layer's output for the prompt
+                x = self._mix(layer, x, query, keys_values, mask)
+
+    def step(self, embeds: Tensor, positions: Tensor, mask: Tensor, caches: list[Tensor], slots: Tensor) -> Tensor:
+        """(studies, width, hidden) -> logits. The new keys go to `slots`; the mask's length is how many are read."""
+        x, rotation = embeds.to(self.dtype, copy=True).flatten(0, 1), self.rotations[positions[:, None]]
+        for layer, cache in zip(self.layers, caches, strict=True):
+            query, keys_values = self._project(layer, x, rotation, len(embeds))
+            cache.index_copy_(3, slots, keys_values)
+            x = self._mix(layer, x, query, cache[:, :, :, : mask.shape[-1]], mask)
+        return self.head(self._normalise(x)).unflatten(0, embeds.shape[:2])
+
+    def _normalise(self, x: Tensor) -> Tensor:
+        return F.rms_norm(x, x.shape[-1:], eps=self.eps)
+
+    def _project(self, layer: Layer, x: Tensor, rotation: Tensor, studies: int) -> tuple[Tensor, Tensor]:
+        """Queries (studies, heads, length, head size), and keys and values laid out as in a cache."""
+        qkv = layer.qkv(self._normalise(x)).view(studies, len(x) // studies, -1, self.head_dim)
+        rotated = qkv[:, :, : self.heads + self.key_heads].unflatten(3, (2, -1))
+        torch.addcmul(rotated * rotation[:, :, :1], rotated.flip(3), rotation[:, :, 1:], out=rotated)
+        qkv = qkv.transpose(1, 2)
+        return qkv[:, : self.heads], qkv[:, self.heads :].unflatten(1, (2, -1))
+
+    def _mix(self, layer: Layer, x: Tensor, query: Tensor, keys_values: Tensor, mask: Tensor) -> Tensor:
+        key, value = keys_values.unbind(1)
+        mixed = F.scaled_dot_product_attention(query, key, value, mask, enable_gqa=self.key_heads != self.heads)
+        x = layer.out.added_to(x, mixed.transpose(1, 2).reshape(len(x), -1))
+        gate, up = layer.gate_up(self._normalise(x)).chunk(2, 1)
+        return layer.down.added_to(x, F.silu(gate).mul_(up))

@@ -1,0 +1,62 @@
+"""CUDA graphs of the search step, kept from one call of `generate` to the next."""
+
+import threading
+from collections import OrderedDict
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .generation_search import Search, State
+
+MAX_GRAPHS = 64
+
+
+class StepGraphs:
+    """A graph for each search and shape of state. All read the same buffers, so hold `lock` through a whole search."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.buffers: dict[str, Tensor] = {}
+        self.graphs: OrderedDict[Any, torch.cuda.CUDAGraph] = OrderedDict()
+        self.stream: torch.cuda.Stream | None = None
+
+    def run(self, search: Search, state: State, steps: int) -> None:
+        self._move_in(state)
+        key = search, state["mask"].shape
+        with torch.cuda.device(state["mask"].device):
+            if key not in self.graphs:
+                self.graphs[key] = self._step_and_capture(search, state)
+                steps -= 1
+                if len(self.graphs) > MAX_GRAPHS:
+                    self.graphs.popitem(last=False)
+            self.graphs.move_to_end(key)
+            for _ in range(steps):
+                self.graphs[key].replay()
+
+    def _move_in(self, state: State) -> None:
+        """Puts each tensor at the start of its buffer, where the graphs read it."""
+        for name, tensor in state.items():
+            buffer = self.buffers.get(name)
+            if buffer is None or len(buffer) < tensor.numel():
+                if buffer is not None:
+                    self.graphs.clear()
+                state[name] = tensor.contiguous()
+                self.buffers[name] = state[name].view(-1)
+            elif tensor.data_ptr() != buffer.data_ptr():
+                state[name] = buffer[: tensor.numel()].view(tensor.shape).copy_(tensor)
+
+    def _step_and_capture(self, search: Search, state: State) -> torch.cuda.CUDAGraph:
+        """The real step lets the libraries set themselves up, which they cannot do while being captured."""
+        graph, pool = torch.cuda.CUDAGraph(), next((other.pool() for other in self.graphs.values()), None)
+        self.stream = self.stream or torch.cuda.Stream()
+        self.stream.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(self.stream):
+            search.step(state)
+            graph.capture_begin(pool, capture_error_mode="thread_local")
+            try:
+                search.step(state)
+            finally:
+                graph.capture_end()
+        torch.cuda.current_stream().wait_stream(self.stream)
+        return graph

@@ -1,0 +1,154 @@
+"""One step of sampling or beam search, with transformers' results.
+
+A step changes its state in place and never reads a value on the host, so a GPU can replay it as a graph.
+"""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from .configuration_cxrmate import CXRMateConfig
+from .generation_decoder import SharedPromptDecoder
+from .generation_grammar import Grammar, Phase
+
+State = dict[str, Tensor]  # every tensor has a row for each study
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The arguments of `generate` that the shared-prompt decoder covers, with transformers' defaults."""
+
+    max_new_tokens: int
+    min_new_tokens: int = 0
+    suppress_tokens: tuple[int, ...] = ()
+    num_return_sequences: int = 1
+    num_beams: int = 1
+    length_penalty: float = 1.0
+    early_stopping: bool | str = False
+    do_sample: bool = False
+    temperature: float = 1.0
+    top_k: int = 50
+    top_p: float = 1.0
+
+
+def cache_names(state: State) -> list[str]:
+    return [name for name in state if name.startswith("cache")]
+
+
+class Search:
+    """What sampling and beam search share. A study has `width` sequences in flight."""
+
+    def __init__(self, decoder: SharedPromptDecoder, config: CXRMateConfig, settings: Settings) -> None:
+        device = decoder.tokens.device
+        self.decoder, self.settings, self.pad = decoder, settings, config.pad_token_id
+        self.grammar = Grammar(config, device, settings.suppress_tokens)
+        self.width = max(settings.num_beams, settings.num_return_sequences)
+        self.columns = torch.arange(self.width, device=device)
+        allowed = self.grammar.allowed.repeat(2, 1, 1)  # from min_new_tokens on, and before
+        allowed[1, Phase.IMPRESSION, self.grammar.eos] = False
+        self.penalties = torch.where(allowed, 0.0, -torch.inf)
+        self.free = self.grammar.free.float()
+
+    def start(self, embeds: Tensor, positions: Tensor, phases: Tensor) -> State:
+        """The state, less its caches, of studies whose next input is their prompt's last token."""
+        studies = len(embeds)
+        return {
+            "embeds": embeds[:, None].repeat(1, self.width, 1),
+            "position": positions.clone(),
+            "phase": phases[:, None].repeat(1, self.width),
+            "written": torch.zeros_like(phases),
+            "reports": phases.new_full((studies, self.width, self.settings.max_new_tokens), self.pad),
+            "done": torch.zeros_like(phases, dtype=torch.bool),
+        }
+
+    def step(self, state: State, used: int | None = None) -> None:
+        """Writes one more token. `used` is how many slots will then be in use; without it all are read."""
+        mask, slots = state["mask"], state["free_slot"][:1] + self.columns
+        mask.scatter_(2, slots.expand(mask.shape[:2])[..., None], 0)
+        caches = [state[name] for name in cache_names(state)]
+        logits = self.decoder.step(state["embeds"], state["position"], mask[:, None, :, :used], caches, slots)
+        tokens, phases = self.choose(state, logits)
+        state["embeds"].copy_(self.decoder.embed(tokens, self.grammar.source[phases]))
+        state["phase"].copy_(self.grammar.after[phases, tokens])
+        state["position"] += 1
+        state["written"] += 1
+        state["free_slot"] += self.width
+
+    def constrain(self, state: State, scores: Tensor) -> Tensor:
+        early = (state["written"][:, None] < self.settings.min_new_tokens).long()
+        return self.penalties[early, state["phase"]].addcmul_(scores, self.free[state["phase"]])
+
+    def choose(self, state: State, logits: Tensor) -> tuple[Tensor, Tensor]:
+        """Updates `reports` and `done`; gives each sequence's new token, and its phase before that token."""
+        raise NotImplementedError
+
+
+class Sampling(Search):
+    """The greedy report, or samples. The state's `draws` has a uniform number for each token; 0 is the likeliest."""
+
+    def choose(self, state: State, logits: Tensor) -> tuple[Tensor, Tensor]:
+        scores = self.constrain(state, logits)
+        tokens = self._sample(state, scores) if self.settings.do_sample else scores.max(2).indices
+        state["reports"].index_copy_(2, state["written"][:1], tokens[..., None])
+        state["done"].copy_((self.grammar.after[state["phase"], tokens] == Phase.ENDED).all(1))
+        return tokens, state["phase"]
+
+    def _sample(self, state: State, scores: Tensor) -> Tensor:
+        settings, vocabulary = self.settings, scores.shape[2]
+        top, tokens = scores.topk(min(settings.top_k or vocabulary, vocabulary))
+        chances = (top / settings.temperature).softmax(2)
+        if settings.top_p < 1:
+            chances[..., 1:] *= chances.cumsum(2)[..., :-1] < settings.top_p
+        totals = chances.cumsum(2)
+        draws = state["draws"].index_select(2, state["written"][:1]) * totals[..., -1:]
+        choice = ((totals < draws) & (chances > 0))[..., :-1].sum(2, keepdim=True)
+        return tokens.gather(2, choice)[..., 0]
+
+
+class BeamSearch(Search):
+    """`reports` holds the best finished sequences, best first; `beams` holds the running ones."""
+
+    def __init__(self, decoder: SharedPromptDecoder, config: CXRMateConfig, settings: Settings) -> None:
+        super().__init__(decoder, config, settings)
+        device, limit = self.columns.device, settings.max_new_tokens
+        lengths = torch.arange(1, limit + 1, dtype=torch.float64) ** settings.length_penalty
+        never = settings.early_stopping == "never" and settings.length_penalty > 0
+        self.divisors = torch.stack([lengths, lengths[-1:].expand(limit) if never else lengths], 1).float().to(device)
+
+    def start(self, embeds: Tensor, positions: Tensor, phases: Tensor) -> State:
+        state = super().start(embeds, positions, phases)
+        state["beams"] = state["reports"].clone()
+        state["report_scores"] = torch.full_like(state["phase"], -torch.inf, dtype=torch.float32)
+        state["beam_scores"] = state["report_scores"].index_fill(1, self.columns[:1], 0)
+        return state
+
+    def choose(self, state: State, logits: Tensor) -> tuple[Tensor, Tensor]:
+        width, written, vocabulary = self.width, state["written"][:1], logits.shape[2]
+        totals = self.constrain(state, logits.log_softmax(2, dtype=torch.float32)).add_(state["beam_scores"][..., None])
+        scores, index = totals.flatten(1).topk(2 * width)  # at most `width` of them end here
+        parents, tokens = index // vocabulary, index % vocabulary
+        candidates = _pick(state["beams"], parents).index_copy_(2, written, tokens[..., None])
+        ends = (tokens == self.grammar.eos) | (written == self.settings.max_new_tokens - 1)
+
+        divisors = self.divisors[written]
+        finished = (scores[:, :width] / divisors[:, :1]).where(ends[:, :width] & ~state["done"][:, None], -torch.inf)
+        report_scores, best = torch.cat([state["report_scores"], finished], 1).topk(width)
+        state["reports"].copy_(_pick(torch.cat([state["reports"], candidates[:, :width]], 1), best))
+        state["report_scores"].copy_(report_scores)
+
+        beam_scores, running = scores.masked_fill(ends, -torch.inf).topk(width)
+        parents = parents.gather(1, running)
+        state["beam_scores"].copy_(beam_scores)
+        state["beams"].copy_(_pick(candidates, running))
+        state["mask"].copy_(_pick(state["mask"], parents))
+
+        state["done"] |= beam_scores[:, 0] / divisors[:, 1] <= report_scores[:, -1]
+        if self.settings.early_stopping is True:
+            state["done"] |= report_scores[:, -1] > -torch.inf
+        return tokens.gather(1, running), state["phase"].gather(1, parents)
+
+
+def _pick(rows: Tensor, index: Tensor) -> Tensor:
+    """rows[study, index[study]] for each study."""
+    return rows.gather(1, index[..., None].expand(-1, -1, rows.shape[2]))
