@@ -1,0 +1,24 @@
+"""Convert the authors' CXRMate-RRG24 checkpoint.
+
+None of the source's code is run, and every tensor is accounted for.
+"""
+
+import argparse
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("source", help="a folder, or a Hub id such as aehrc/cxrmate-rrg24 (ID@REVISION pins it)")
+    parser.add_argument("output", help="a new folder")
+    parser.add_argument(
+        "--image-positions",
+        choices=["shared", "sequential"],
+        help="the scheme that the weights were trained with (default: measure it)",
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    from cxrmate.hub.conversion import convert
+
+    convert(args.source, args.output, args.image_positions)
+    print(args.output)
+    return 0

@@ -1,0 +1,80 @@
+"""`cxrmate.load`: any model name to a model and its processor. No code in the model's folder is run."""
+
+from pathlib import Path
+
+import torch
+from huggingface_hub import cached_assets_path
+from safetensors import SafetensorError
+
+from cxrmate.configuration_cxrmate import FORMAT_VERSION
+from cxrmate.modeling_cxrmate import CXRMateForConditionalGeneration
+from cxrmate.processing_cxrmate import CXRMateProcessor
+
+from .folders import quiet
+from .locating import DEFAULT_MODEL, folder_digest, locate, read_json
+
+DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16}
+
+
+def load(
+    model: str | Path = DEFAULT_MODEL, device: str | torch.device | None = None, dtype: str | torch.dtype = "float32"
+) -> tuple[CXRMateForConditionalGeneration, CXRMateProcessor]:
+    """`model` is "openi-small", a folder or a Hub id. The authors' layout is converted once, and the result cached.
+
+    The default device is CUDA if there is one.
+    """
+    if dtype not in (*DTYPES, *DTYPES.values()):
+        raise ValueError(f"dtype must be {' or '.join(DTYPES)}, not {dtype}")
+    device = choose_device(device)
+    folder = model_folder(model)
+    try:
+        with quiet():
+            network, loading = CXRMateForConditionalGeneration.from_pretrained(
+                folder, dtype=dtype, use_safetensors=True, output_loading_info=True, ignore_mismatched_sizes=True
+            )
+    except SafetensorError as error:
+        raise ValueError(f"{folder}: its weights are damaged ({error})") from None
+    for fault in ("missing_keys", "unexpected_keys", "mismatched_keys"):
+        if keys := sorted(loading[fault]):
+            raise ValueError(f"{folder}: the weights do not fit config.json; {fault.replace('_', ' ')}: {keys[:5]}")
+    vars(network.config).pop("custom_pipelines", None)  # it names a file that only `publish` writes
+    network.config.name_or_path = network.name_or_path = str(model)
+    return network.to(device), CXRMateProcessor.from_pretrained(folder)
+
+
+def model_identity(model: str | Path) -> str:
+    """A digest that tells models apart, whatever they are called."""
+    return folder_digest(model_folder(model))
+
+
+def model_folder(model: str | Path) -> Path:
+    """The model's files, in our layout."""
+    folder = locate(model)
+    kind = read_json(folder / "config.json").get("model_type")
+    if kind == "vision-encoder-decoder":
+        return _converted(folder)
+    if kind != "cxrmate":
+        raise ValueError(f"{model}: a {kind} model, not a cxrmate one")
+    return folder
+
+
+def choose_device(device: str | torch.device | None) -> torch.device:
+    if device is None:
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    try:
+        return torch.zeros(1, device=device).device
+    except (RuntimeError, AssertionError) as error:
+        raise ValueError(f"cannot use the device {device}: {str(error).splitlines()[0]}") from None
+
+
+def _converted(source: Path) -> Path:
+    from .conversion import convert
+
+    target = cached_assets_path("cxrmate", "converted", f"format-{FORMAT_VERSION}") / folder_digest(source)
+    if not target.exists():
+        try:
+            convert(source, target)
+        except OSError:
+            if not target.exists():  # else another process was quicker
+                raise
+    return target

@@ -1,0 +1,59 @@
+"""A model or a training checkpoint as a complete Hub repository, which works without this package."""
+
+import shutil
+import tempfile
+from collections.abc import Sequence
+from importlib.metadata import requires
+from pathlib import Path
+from typing import Any
+
+from huggingface_hub import HfApi
+from huggingface_hub.utils import validate_repo_id
+
+from .card import TEMPLATES, write_card
+from .example import example_radiograph
+from .folders import new_folder, save
+from .loading import load, model_folder
+
+PIPELINE = Path(__file__).parents[1] / "pipeline_cxrmate.py"
+
+
+def write_repository(
+    model: str | Path,
+    output: str | Path,
+    name: str | None = None,
+    examples: Sequence[Any] = (),
+    license: str | None = None,
+) -> None:
+    """The model is saved afresh, so no optimiser state, log or training argument comes along.
+
+    Args:
+        name: what the card's example loads. Default: the folder itself, as ".".
+        examples: an image for each widget example. Default: a public sample.
+        license: a Hub licence id for the weights. Default: the one that the model carries.
+    """
+    with new_folder(Path(output)) as folder:
+        network, processor = load(model, "cpu")
+        network.config.weights_license = license or network.config.weights_license
+        network.config.custom_pipelines = {
+            "cxr-report": {"impl": f"{PIPELINE.stem}.CXRMateReportPipeline", "pt": ["AutoModel"]}
+        }
+        write_card(network, processor, folder, name or ".", examples or [example_radiograph()], model_folder(model))
+        save(network, processor, folder)
+        for file in (PIPELINE, TEMPLATES / "handler.py"):
+            shutil.copyfile(file, folder / file.name)
+        needs = [need for need in requires("cxrmate") or [] if "extra ==" not in need and "pydicom-data" not in need]
+        (folder / "requirements.txt").write_text("\n".join(needs) + "\n")
+
+
+def upload_repository(model: str | Path, repository: str, public: bool = False, **options: Any) -> str:
+    """As `write_repository`, to the Hub in one commit. An existing repository keeps its visibility. Gives its address."""
+    validate_repo_id(repository)
+    api = HfApi()
+    repository = repository if "/" in repository else f"{api.whoami()['name']}/{repository}"
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch, "repository")
+        write_repository(model, folder, repository, **options)
+        address = api.create_repo(repository, private=not public, exist_ok=True)
+        api.upload_folder(repo_id=repository, folder_path=folder, commit_message="Publish with cxrmate")
+    return str(address)

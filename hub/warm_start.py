@@ -1,0 +1,59 @@
+"""A new model whose backbone starts from pretrained weights."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from cxrmate.modeling_encoder import TimmBackbone
+
+from .building import build
+from .locating import locate, read_json
+from .weights import fill, read_tensors
+
+# The names of UniFormer's settings in the authors' configs, and in ours.
+UNIFORMER_SETTINGS = {
+    "depth": "depths",
+    "embed_dim": "widths",
+    "patch_size": "patch_strides",
+    **{name: name for name in ("head_dim", "mlp_ratio", "drop_path_rate", "layer_norm_eps", "image_size")},
+}
+
+
+def uniformer_settings(config: dict[str, Any], source: object) -> dict[str, Any]:
+    """CXRMateVisionConfig's arguments from one of the authors' encoder configs."""
+    if "head_dim" not in config:
+        raise ValueError(f"{source}: its config gives no head_dim, which the tensors' shapes do not tell")
+    if config.get("conv_stem") or config.get("qk_scale"):
+        raise ValueError(f"{source}: a UniFormer with conv_stem or qk_scale is not supported")
+    return {ours: config[theirs] for theirs, ours in UNIFORMER_SETTINGS.items() if theirs in config}
+
+
+def warm_start(tokenizer: Any, source: str, **settings: Any) -> tuple[Any, Any]:
+    """As `build`, with the backbone's weights from `source`.
+
+    For a timm backbone, `source` is "timm" or a file. For UniFormer it is a Hub id or a folder, whose config gives
+    the head size; or the original .pth, which has no config, so that `settings` must give it.
+    """
+    vision = settings.get("vision_config", {})
+    if vision.get("backbone", "uniformer") != "uniformer":
+        model, processor = build(tokenizer, **settings)
+        overlay = {} if source == "timm" else {"pretrained_cfg_overlay": {"file": source}}
+        model.model.encoder.backbone = TimmBackbone(model.config.vision_config, pretrained=True, **overlay).eval()
+        return model, processor
+
+    path = Path(source) if Path(source).is_file() else locate(source)
+    if path.is_dir():
+        theirs = uniformer_settings(read_json(path / "config.json"), source)
+        if vision.get("head_dim", theirs["head_dim"]) != theirs["head_dim"]:
+            raise ValueError(f"{source} has head_dim {theirs['head_dim']}, not {vision['head_dim']}")
+        vision = theirs | vision
+    elif "head_dim" not in vision:
+        raise ValueError(
+            f"{source} does not say its head size; set vision_config.head_dim in `architecture` "
+            "(32 for the original token-labelling checkpoints, 64 for the others)"
+        )
+    model, processor = build(tokenizer, **{**settings, "vision_config": vision})
+    tensors = {re.sub(r"^(module\.)?(uniformer\.)?", "", name): t for name, t in read_tensors(path).items()}
+    kept = {name: tensor for name, tensor in tensors.items() if not name.startswith(("head.", "aux_head."))}
+    fill(model.model.encoder.backbone, kept, str, source)
+    return model, processor

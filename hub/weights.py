@@ -1,0 +1,48 @@
+"""Reading other people's checkpoints, and fitting their tensors to our modules."""
+
+import pickle
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+from torch import Tensor, nn
+
+NAMES_SHOWN = 20
+
+
+def read_tensors(path: Path) -> dict[str, Tensor]:
+    """From a folder's safetensors files, one such file, or a PyTorch file, in which no code is run."""
+    if path.is_dir():
+        if not (files := sorted(path.glob("model*.safetensors"))):
+            raise ValueError(f"{path}: it has no model.safetensors")
+        return {name: tensor for file in files for name, tensor in read_tensors(file).items()}
+    try:
+        tensors = load_file(path) if path.suffix == ".safetensors" else torch.load(path, "cpu", weights_only=True)
+    except (SafetensorError, pickle.UnpicklingError, RuntimeError, EOFError) as error:
+        raise ValueError(f"{path}: not a file of plain tensors ({str(error).partition('.')[0]})") from None
+    return tensors.get("state_dict_ema") or tensors.get("state_dict") or tensors.get("model") or tensors
+
+
+def fill(module: nn.Module, tensors: Mapping[str, Tensor], their_name: Callable[[str], str], source: object) -> None:
+    """Loads `tensors` into `module`, or names each that is missing, extra or misshapen, as its source calls it."""
+    ours = module.state_dict()
+    names = {their_name(name): name for name in ours}
+    faults = {
+        "missing": [name for name in names if name not in tensors],
+        "extra": [name for name in tensors if name not in names],
+        "misshapen": [
+            f"{name} is {list(tensor.shape)}, not {list(ours[names[name]].shape)}"
+            for name, tensor in tensors.items()
+            if name in names and tensor.shape != ours[names[name]].shape
+        ],
+    }
+    if any(faults.values()):
+        listed = (
+            f"{len(found)} {kind}: {', '.join(found[:NAMES_SHOWN])}{', ...' * (len(found) > NAMES_SHOWN)}"
+            for kind, found in faults.items()
+            if found
+        )
+        raise ValueError(f"{source}: its tensors do not fit the model; {'; '.join(listed)}")
+    module.load_state_dict({name: tensors[theirs].to(ours[name].dtype) for theirs, name in names.items()}, assign=True)
