@@ -15,7 +15,7 @@ FINDINGS = {
     ),
     "Lung Opacity": (
         r"opaci\w+|infiltrat\w+|air ?space (?:disease|process|shadowing)|scar(?:s|ring)?|shadowing|haziness"
-        r"|(?:increased|coarse\w*|diffuse) (?:\w+ )?interstitial (?:\w+ )?markings?"
+        r"|(?:increased|coarse\w*|diffuse|chronic) (?:\w+ ){0,3}interstitial (?:\w+ )?markings?"
         r"|interstitial (?:pattern|lung disease|disease|abnormalit\w+)|reticulations?|ground glass"
         r"|(?:reticular|reticulonodular) (?:markings|pattern|changes?)"
     ),
@@ -35,7 +35,7 @@ FINDINGS = {
     "Fracture": r"fractur\w+",
     "Support Devices": (
         r"catheters?|picc|tubes?|pacemakers?|pacers?|a?icd|defibrillators?|ett|ngt|cvc|drains?"
-        r"|(?:assist|support|pacing|cardiac) devices?|generators?"
+        r"|(?:assist|support|pacing|cardiac) devices?|generators?|(?:neuro)?stimulators?|tubing|gastrostomy|dobb?hoff"
         r"|(?:central|venous|arterial|jugular|subclavian|ij|dialysis|hickman|support) lines?"
         r"|(?:medi)?port|port ?a ?cath|(?:pacing|epicardial) (?:leads?|wires?)|balloon pump"
         r"|valve (?:replacement|prosthesis)|(?:prosthetic|artificial) (?:\w+ )?valves?|swan ganz|tracheostomy"
@@ -50,6 +50,7 @@ FINDINGS = {
         r"|irregularit\w+|interstitial markings?|postoperative|foreign bod\w+|hypoventilat\w+|fibrotic"
         r"|prosthe\w+|implants?|sarcoid\w*|dislocat\w+|demineraliz\w+|osteoporo\w+|wedg\w+|sclero\w+|goit(?:er|re)"
         r"|pectus|flatten\w+|fullness|unfold\w+|redistribution|mastectomy|lobectomy|hyperlucen\w+"
+        r"|lesions?|(?:enlarge\w+|dilated) (?:of the )?pulmonary arter\w+"
     ),
 }
 
@@ -84,7 +85,7 @@ CUES = {
     "negation_after": (
         r"(?:(?:, )?which (?:is|are) )?(?:not|no longer|may not be) (?:\w+ly )?" + _SEEN + r"|"
         r"(?:(?:, )?which )?(?:has|have|is|are|was|were) (?:(?!" + _PARTLY + r" )\w+ ){0,2}"
-        r"(?:resolved|cleared|removed|absent|excluded|ruled out|discontinued|unlikely)"
+        r"(?:resolved|cleared|removed|absent|excluded|ruled out|discontinued|withdrawn$|unlikely)"
         r"|(?:, )?(?:now )?(?:resolved|cleared|removed|removal|absent|none|negative|no)(?= ?(?:$|,))"
         r"|:(?= (?:there (?:is|are) )?(?:no|none|nil|absent|negative)\b(?! (?:\w+ ){0,2}change))"
     ),
@@ -106,7 +107,8 @@ CUES = {
         r"|there (?:is|are|has|have|remains?)|and the|(?<!consistent )(?<!compatible )(?<!keeping )with"
         r"|after|following|despite|status post|persists?|:|, (?:this|these|it|findings)"
         r"|(?:and|,)(?= (?:an? )?(?:stable|unchanged|persistent|new|increas\w+|heart|lungs)\b(?!.*\bn?or\b))"
-        r"|,(?= (?:an? )?(?:the|" + _DEGREE + r")\b(?!.*\bn?or\b))"
+        r"|,(?= (?:and )?(?:an? )?(?:the|" + _DEGREE + r")\b(?!.*\bn?or\b))"
+        r"|and(?= (?:an? )?(?:" + _DEGREE + r") .*\b(?:persists?|remains?|unchanged|stable)\b)"
     ),
 }
 

@@ -47,6 +47,7 @@ CASES = [
     ("No apical pneumothorax, large left effusion.", {EFFUSION}),
     ("The heart and both hila are enlarged.", {"Cardiomegaly"}),
     ("Enlarged heart, pulmonary vessels are normal.", {"Cardiomegaly"}),
+    ("No apical pneumothorax and a small effusion is unchanged.", {EFFUSION}),
     ("A sizeable pericardial effusion.", set()),
     ("Degeneration of the dorsal discs.", set()),
     ("Right lower zone shadowing in keeping with infection.", {"Lung Opacity", "Pneumonia"}),
