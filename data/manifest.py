@@ -1,5 +1,7 @@
 """Studies, and the manifest that lists them."""
 
+import ast
+import json
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -7,6 +9,9 @@ from typing import Any
 from cxrmate.files.tables import read_rows
 
 TEXT_COLUMNS = ("findings", "impression", "split")
+# A prepared data set is a folder that holds these two files.
+PREPARED_FILE, PREPARED_MANIFEST = "cxrmate-dataset.json", "studies.jsonl"
+PREPARED_VERSION = 1
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,16 +25,20 @@ class Study:
     split: str | None = None
 
 
-def read_manifest(path: str | Path, split: str | None = None, need_images: bool = True) -> list[Study]:
+def read_manifest(
+    path: str | Path, split: str | None = None, need_images: bool = True, need_reports: bool = True
+) -> list[Study]:
     """The manifest's studies in their order, or those of one split. No image is opened.
 
-    A study is one row with a list `images`, or a row for each image with a column `image`.
+    A study is one row with a list `images`, or a row for each image with a column `image`. `path` may be a
+    prepared data set. Without `need_reports` the sections are not kept, which saves memory.
     """
-    path = Path(path)
+    path = _prepared_manifest(Path(path)) if Path(path).is_dir() else Path(path)
+    columns = TEXT_COLUMNS if need_reports else ("split",)
     studies: dict[str, Study] = {}
     for line, row in read_rows(path, ["study_id"]):
         try:
-            study = _study(row, path.parent)
+            study = _study(row, path.parent, columns)
             if need_images and not study.images:
                 raise ValueError("no image; give a list `images`, or a row for each image with a column `image`")
             if study.study_id in studies:
@@ -48,25 +57,53 @@ def read_manifest(path: str | Path, split: str | None = None, need_images: bool 
     return chosen
 
 
-def _text(row: dict[str, Any], column: str) -> str | None:
+def is_prepared(folder: Path) -> bool:
+    return (folder / PREPARED_FILE).is_file()
+
+
+def _prepared_manifest(folder: Path) -> Path:
+    if not is_prepared(folder):
+        raise ValueError(f"{folder}: neither a manifest nor a data set made by `cxrmate prepare` (no {PREPARED_FILE})")
+    try:
+        version = int(json.loads((folder / PREPARED_FILE).read_bytes())["format_version"])
+    except (ValueError, KeyError, TypeError):
+        raise ValueError(f"{folder / PREPARED_FILE}: damaged; it gives no format_version") from None
+    if version > PREPARED_VERSION:
+        raise ValueError(f"{folder}: prepared in format {version} by a later cxrmate; upgrade cxrmate to read it")
+    return folder / PREPARED_MANIFEST
+
+
+def cell_text(row: dict[str, Any], column: str) -> str | None:
     value = row.get(column)
     if value is None or value != value:  # pandas writes NaN for an empty cell
         return None
+    if type(value) is float and value.is_integer() and abs(value) < 2**53:
+        value = int(value)  # pandas writes 7.0 in a column that has an empty cell
     if not isinstance(value, str) and (type(value) is not int or column not in ("study_id", "split")):
         raise ValueError(f"`{column}` must be text, not {type(value).__name__}")
-    return str(value).replace("\r\n", "\n").strip()
+    return str(value).replace("\r\n", "\n").replace("\xa0", " ").strip()
 
 
-def _study(row: dict[str, Any], folder: Path) -> Study:
-    study_id = _text(row, "study_id")
+def _study(row: dict[str, Any], folder: Path, columns: tuple[str, ...]) -> Study:
+    study_id = cell_text(row, "study_id")
     if not study_id:
         raise ValueError("the study_id is empty")
     names = row.get("images") or row.get("image") or []
-    names = [names] if isinstance(names, str) else names
+    names = _listed(names) if isinstance(names, str) else names
     if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
         raise ValueError("`images` must be a list of paths")
     images = dict.fromkeys(folder / name.strip().replace("\\", "/") for name in names if name.strip())
-    return Study(study_id, tuple(images), *(_text(row, column) for column in TEXT_COLUMNS))
+    return Study(study_id, tuple(images), **{column: cell_text(row, column) for column in columns})
+
+
+def _listed(cell: str) -> Any:
+    """One path, or a list as pandas writes it into a CSV cell."""
+    if not (cell.startswith("[") and cell.endswith("]")):
+        return [cell]
+    try:
+        return ast.literal_eval(cell.replace("' '", "', '").replace("'\n '", "', '"))  # NumPy prints no commas
+    except (ValueError, SyntaxError, RecursionError, MemoryError):
+        return None
 
 
 def _merge(study: Study, more: Study) -> Study:
@@ -76,5 +113,5 @@ def _merge(study: Study, more: Study) -> Study:
         old, new = getattr(study, column), getattr(more, column)
         if old and new and old != new:
             raise ValueError(f"`{column}` differs between the rows of study {study.study_id!r}")
-        texts[column] = old or new
+        texts[column] = old or (old if new is None else new)
     return replace(study, images=tuple(dict.fromkeys(study.images + more.images)), **texts)

@@ -1,8 +1,10 @@
-"""Tables as people save them: JSON Lines, or CSV with any usual separator."""
+"""Tables as people save them: JSON Lines, or CSV with any usual separator. Either may be gzipped."""
 
 import csv
+import gzip
 import json
 import re
+import zlib
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
@@ -10,6 +12,7 @@ from typing import Any, TextIO
 
 SEPARATORS = ",;\t|"
 HEADER_SEARCH_LINES = 50
+FENCE = re.compile(r"```\w*\s*")  # left by a copy from a web page
 
 Row = tuple[int, dict[str, Any]]
 
@@ -20,25 +23,27 @@ def read_rows(path: str | Path, required: Sequence[str]) -> Iterator[Row]:
     CSV cells stay text. Empty rows and anything above a CSV's header are skipped. Every row has the columns in
     `required`, or ValueError names the file, the line and the cause.
     """
+    opener: Any = gzip.open if str(path).endswith(".gz") else open
     try:
-        with Path(path).open(encoding="utf-8-sig", newline="") as file:
+        with opener(path, "rt", encoding="utf-8-sig", newline="") as file:
             start = file.read(4096).lstrip()
             file.seek(0)
             if not start:
                 raise ValueError("the file is empty")
             if "\0" in start:
-                raise UnicodeError
+                raise ValueError("it holds NUL bytes; save it as UTF-8 text (in Excel, 'CSV UTF-8')")
             if re.match(r"\[\s*\{", start):
                 raise ValueError("this is a JSON array; save it as JSON Lines, one object a line")
-            yield from (_json_rows if start.startswith("{") else _csv_rows)(file, required)
+            is_json = re.match(r"((#|//|```).*\s+)*\{", start)
+            yield from (_json_rows if is_json else _csv_rows)(file, required)
     except UnicodeError:
         raise ValueError(f"{path}: not UTF-8 text; save it as UTF-8 (in Excel, 'CSV UTF-8')") from None
-    except ValueError as error:
+    except (ValueError, EOFError, gzip.BadGzipFile, zlib.error, csv.Error) as error:
         raise ValueError(f"{path}: {error}") from None
 
 
 def _column(name: str) -> str:
-    return re.sub(r"[\s-]+", "_", name.strip().lower())
+    return re.sub(r"[\s-]+", "_", name.removeprefix("\ufeff").strip().lower())
 
 
 def _refuse_repeats(columns: Sequence[str], line: int) -> None:
@@ -48,12 +53,15 @@ def _refuse_repeats(columns: Sequence[str], line: int) -> None:
 
 def _json_rows(file: TextIO, required: Sequence[str]) -> Iterator[Row]:
     for line, text in enumerate(file, 1):
-        if not text.strip():
+        text = text.removeprefix("\ufeff").strip()  # joined files keep their byte order marks
+        if not text or text.startswith(("#", "//")) or FENCE.fullmatch(text):
             continue
         try:
             record = json.loads(text)
         except json.JSONDecodeError as error:
             raise ValueError(f"line {line}: not JSON Lines, one whole object a line ({error.msg})") from None
+        except RecursionError:
+            raise ValueError(f"line {line}: JSON nested too deeply") from None
         if not isinstance(record, dict):
             raise ValueError(f"line {line}: not a JSON object")
         columns = [_column(key) for key in record]
@@ -75,6 +83,13 @@ def _find_header(file: TextIO, required: Sequence[str]) -> tuple[int, str, list[
     raise ValueError(f"no header with {', '.join(required)} in the first {HEADER_SEARCH_LINES} lines")
 
 
+def _holds_data(cells: list[str], columns: list[str]) -> bool:
+    """Not an empty row, a fence or the header again."""
+    if not any(cell.strip() for cell in cells) or (len(cells) == 1 and FENCE.fullmatch(cells[0])):
+        return False
+    return len(cells) != len(columns) or any(_column(cell) != name for cell, name in zip(cells, columns, strict=True))
+
+
 def _csv_rows(file: TextIO, required: Sequence[str]) -> Iterator[Row]:
     header_line, separator, columns = _find_header(file, required)
     reader = csv.reader(file, delimiter=separator, skipinitialspace=True, strict=True)
@@ -82,8 +97,14 @@ def _csv_rows(file: TextIO, required: Sequence[str]) -> Iterator[Row]:
     try:
         for cells in reader:
             if any(cell.strip() for cell in cells[len(columns) :]):
-                raise ValueError(f"line {line}: more cells than the header has; put quotes round text with {separator!r}")
-            if any(cell.strip() for cell in cells) and [_column(cell) for cell in cells] != columns:
+                raise ValueError(
+                    f"line {line}: more cells than the header has; put quotes round text with {separator!r}"
+                )
+            if _holds_data(cells, columns):
+                if len(cells) == 1 < len(columns):
+                    raise ValueError(
+                        f"line {line}: one cell, where the header has {len(columns)} split by {separator!r}"
+                    )
                 yield line, dict(zip(columns, cells + [""] * len(columns), strict=False))
             line = header_line + reader.line_num + 1
     except csv.Error as error:
