@@ -13,6 +13,10 @@ BLANK_OUTLIERS = 0.005  # the share of pixels at each end that may be a marker o
 class NotAnImageError(ValueError):
     """The file is something else, such as a DICOMDIR, a structured report or a thumbnail cache."""
 
+    def __init__(self, message: str, is_dicom: bool = False) -> None:
+        super().__init__(message)
+        self.is_dicom = is_dicom
+
 
 def check_bytes(size: int) -> None:
     if size > MAX_BYTES:

@@ -73,11 +73,12 @@ def _parse(file: BinaryIO, stop_before_pixels: bool) -> Any:
     dataset = pydicom.dcmread(file, force=True, stop_before_pixels=stop_before_pixels)
     if not dataset.get("Rows") or not dataset.get("Columns"):
         uid = dataset.file_meta.get("MediaStorageSOPClassUID") or dataset.get("SOPClassUID")
-        kind = uid.name if uid and uid.name != uid else ""
-        if "Image Storage" in kind or _text(dataset, "Modality") in RADIOGRAPHY or (not uid and offset):
-            if not kind or "Image Storage" in kind:
-                raise ValueError("truncated or damaged: the DICOM file ends before its image")
-        raise NotAnImageError(f"a DICOM file that holds no image ({kind or 'unknown kind'})")
+        kind = uid.name if uid and uid.type == "SOP Class" else ""
+        # A maker's private class has no name. Without pixels it is no image, unless it calls itself a radiograph.
+        private = "SOPClassUID" in dataset and _text(dataset, "Modality") not in (*RADIOGRAPHY, "")
+        if "Image Storage" in kind or not (kind or private):
+            raise ValueError("truncated or damaged: the DICOM file ends before its image")
+        raise NotAnImageError(f"a DICOM file that holds no image ({kind or 'a private kind'})", is_dicom=True)
     return dataset
 
 

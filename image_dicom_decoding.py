@@ -42,6 +42,9 @@ def decode_pixels(dataset: Any) -> np.ndarray:
 
 def _decode_plain(dataset: Any, syntax: Any) -> np.ndarray:
     pydicom = import_pydicom()
+    size = dataset.Rows * dataset.Columns * dataset.get("SamplesPerPixel", 1) * dataset.BitsAllocated // 8
+    if syntax.is_compressed and len(dataset.PixelData) > 2 * size + 4096:  # pydicom would expand all of it
+        raise ValueError("damaged: it holds far more pixel data than its header gives")
     stored = dataset.get("BitsStored") or dataset.BitsAllocated
     unused_low_bits = max(0, min(dataset.get("HighBit") or 0, dataset.BitsAllocated - 1) + 1 - stored)
     options = {"bits_stored": stored + unused_low_bits, "number_of_frames": 1, "allow_excess_frames": False}
@@ -73,8 +76,8 @@ def _decode_compressed(dataset: Any, syntax: Any) -> np.ndarray:
     elif syntax in pydicom.uid.JPEGLSTransferSyntaxes:
         pixels = imagecodecs.jpegls_decode(data)
     else:
-        colours = {"colorspace": "RGB", "outcolorspace": "RGB"} if _is_plain_rgb(dataset, data) else {}
-        pixels = imagecodecs.jpeg8_decode(data, **colours)
+        colours = "RGB" if _is_plain_rgb(dataset, data) else None
+        pixels = imagecodecs.jpeg8_decode(data, colorspace=colours, outcolorspace=colours)
         check_jpeg_ending(pixels[0], pixels[-1], bits)
     if pixels.ndim == 3:
         return pixels if pixels.shape[2] == 3 else pixels.transpose(1, 2, 0)

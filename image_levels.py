@@ -54,7 +54,7 @@ def _extent(values: np.ndarray) -> tuple[float, float]:
 def apply_curve(pixels: np.ndarray, curve: Curve) -> Image.Image:
     """Integers of up to 16 bits go through a table, so the curve is computed once for each value."""
     tabled = pixels.dtype.kind in "iu" and pixels.itemsize <= 2
-    codes = np.dtype(f"{pixels.dtype.byteorder}u{pixels.itemsize}") if tabled else None
+    codes = f"{pixels.dtype.byteorder}u{pixels.itemsize}"
     values = np.arange(1 << 8 * pixels.itemsize).astype(pixels.dtype) if tabled else pixels
     levels = np.rint(curve(values.astype(np.float64)).clip(0, 1) * 255).astype(np.uint8)
     return Image.fromarray(levels[pixels.view(codes)] if tabled else levels)

@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import combinations
 from pathlib import Path
@@ -51,10 +51,10 @@ def read_header(source: Any) -> DicomHeader | None:
     return None
 
 
-def require_one_patient(sources: Iterable[Any]) -> None:
+def require_one_patient(sources: Sequence[Any]) -> None:
     """ValueError if the DICOM headers of a study's images name two patients. The message names only the files."""
     headers = []
-    for source in sources:
+    for source in sources if len(sources) > 1 else []:
         try:
             if header := read_header(source):
                 headers.append((source, header))
@@ -62,10 +62,12 @@ def require_one_patient(sources: Iterable[Any]) -> None:
             continue  # read_image gives the cause
     for (first, one), (second, other) in combinations(headers, 2):
         if any(a and b and a != b for a, b in zip(one.patient, other.patient, strict=True)):
-            raise ValueError(f"{_name(first)} and {_name(second)} are of different patients, so they are not one study")
+            raise ValueError(
+                f"{name_of(first)} and {name_of(second)} are of different patients, so they are not one study"
+            )
 
 
-def _name(source: Any) -> str:
+def name_of(source: Any) -> str:
     if isinstance(source, str | os.PathLike):
         return str(source)
     name = getattr(source, "filename", None) or getattr(source, "name", None)
@@ -80,12 +82,12 @@ def _naming(source: Any) -> Iterator[None]:
     try:
         yield
     except NotAnImageError as error:
-        raise NotAnImageError(f"{_name(source)}: {error}") from None
+        raise NotAnImageError(f"{name_of(source)}: {error}", error.is_dicom) from None
     except Exception as error:
         cause = getattr(error, "strerror", None) or error
         if type(error) is not ValueError and cause is error:
             cause = f"truncated or damaged ({str(error)[:200] or type(error).__name__})"
-        raise ValueError(f"{_name(source)}: {cause}") from None
+        raise ValueError(f"{name_of(source)}: {cause}") from None
 
 
 @contextmanager

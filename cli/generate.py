@@ -1,0 +1,73 @@
+"""Write reports for images, folders, a manifest or a prepared data set.
+
+DICOM files form studies by StudyInstanceUID, a manifest lists its studies, and any other image is a study of its own.
+The exit status is 0 if every study has a report, 3 if some have an error instead, and 1 if the run stopped.
+"""
+
+import argparse
+import sys
+import warnings
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TextIO
+
+from cxrmate.cli.options import add_device_options, positive
+from cxrmate.hub.locating import DEFAULT_MODEL
+from cxrmate.inference.formatting import format_record, json_line
+from cxrmate.inference.settings import SECTIONS, Settings
+
+SOME_FAILED = 3
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("inputs", nargs="+", metavar="INPUT", help="images, folders, a manifest or a prepared data set")
+    add("--model", default=DEFAULT_MODEL, help=f"a folder, a Hub id or {DEFAULT_MODEL} (the default)")
+    add("--split", help="only this split of the manifest")
+    add("--output", "-o", type=Path, metavar="F.jsonl", help="write JSON Lines here; run again to finish the file")
+    add("--json", action="store_true", help="print JSON Lines instead of readable reports")
+    grouping = parser.add_mutually_exclusive_group()
+    for flag, group, text in (
+        ("--one-study", "all", "all the images are one study"),
+        ("--study-per-folder", "folder", "the images in each folder are one study"),
+    ):
+        grouping.add_argument(flag, dest="group", action="store_const", const=group, default="auto", help=text)
+    add("--sections", choices=SECTIONS, default="both", help="what to write (default: both)")
+    add("--num-beams", type=positive, metavar="N", help="1 is greedy (default: the model's, usually 4)")
+    add("--max-new-tokens", type=positive, metavar="N", help="a report's length limit (default: the model's)")
+    add("--batch-size", type=positive, metavar="N", help="studies a batch (default: 16 on a CPU, 32 on a GPU)")
+    add("--workers", type=positive, metavar="N", help="threads that read images (default: one a core, at most 8)")
+    add_device_options(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from cxrmate.inference.grouping import describe_skipped, find_studies
+
+    if args.output and args.output.suffix.lower() in (".csv", ".tsv", ".xlsx"):
+        raise ValueError(f"{args.output}: the output is JSON Lines; end its name with .jsonl")
+    warnings.filterwarnings("ignore", module="pydicom|PIL")  # they quote headers, which can name a patient
+    plan = find_studies(args.inputs, args.split, args.group)
+
+    from cxrmate.inference.job import Options, run_job  # after the input is known to be good, since torch loads slowly
+
+    settings = Settings(args.sections, args.num_beams, args.max_new_tokens)
+    options = Options(args.model, settings, args.device, args.dtype, args.batch_size, args.workers)
+    render = json_line if args.json or args.output else lambda record: format_record(record) + "\n\n"
+    with ExitStack() as stack:
+        output: Path | TextIO = args.output or sys.stdout
+        if str(output) in ("-", "/dev/stdout"):
+            output = sys.stdout
+        elif args.output and args.output.exists() and not args.output.is_file():  # a pipe or a device
+            output = stack.enter_context(args.output.open("w"))
+        outcome = run_job(plan.jobs, options, output, render)
+    if outcome is None:
+        return 0
+    notes = [describe_skipped(plan.skipped)] if plan.skipped else []
+    if args.output or outcome.failed:
+        earlier = f", {outcome.kept} of them from an earlier run" if outcome.kept else ""
+        notes.append(f"{len(plan.jobs) - outcome.failed} of {len(plan.jobs)} studies have a report{earlier}")
+    if outcome.failed:
+        notes.append(f"{outcome.failed} failed; their records give the file and the cause")
+    for note in notes:
+        print(f"cxrmate: {note}", file=sys.stderr)
+    return SOME_FAILED if outcome.failed else 0

@@ -1,0 +1,35 @@
+"""Records as text for people, and as JSON Lines."""
+
+import json
+import textwrap
+
+from cxrmate.files.text import printable
+
+from .settings import Record
+
+WIDTH = 100
+LABEL_WIDTH = 12
+
+
+def format_record(record: Record) -> str:
+    """A readable report, without a final newline. Control characters are shown as escapes."""
+    rows = [_row("Study", record["study_id"])]
+    rows += [_row("" if place else "Images", path) for place, path in enumerate(record["images"])]
+    if "error" in record:
+        return "\n".join([*rows, _row("Error", record["error"])])
+    rows.append(_row("Model", record["model"]))
+    for section in ("findings", "impression"):
+        if record[section] is not None:
+            lines = textwrap.wrap(record[section], WIDTH - LABEL_WIDTH, break_on_hyphens=False) or ["(not reached)"]
+            rows += [_row("" if place else section.capitalize(), line) for place, line in enumerate(lines)]
+    if record["truncated"]:
+        rows.append(_row("Note", "The report was cut at the length limit."))
+    return "\n".join(rows)
+
+
+def json_line(record: Record) -> str:
+    return json.dumps(record) + "\n"
+
+
+def _row(label: str, text: str) -> str:
+    return f"{label + ':' if label else '':{LABEL_WIDTH}}{printable(text)}"

@@ -1,0 +1,111 @@
+"""A whole run of `cxrmate generate`: resuming, sharing, progress and writing."""
+
+import hashlib
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TextIO
+
+from tqdm import tqdm
+
+from cxrmate.hub.loading import choose_device, load, model_identity
+
+from .batching import Batch, in_order, make_batches, remaining_batches, run_batches
+from .grouping import Job
+from .output import OutputFile
+from .reporter import Reporter, default_batch_size
+from .settings import Record, Settings
+from .sharing import Team, join_team
+
+
+@dataclass(frozen=True)
+class Options:
+    model: str
+    settings: Settings
+    device: str | None = None
+    dtype: str = "float32"
+    batch_size: int | None = None
+    workers: int | None = None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    failed: int
+    kept: int = 0  # reports that an earlier run had written
+
+
+def run_job(
+    jobs: Sequence[Job], options: Options, output: Path | TextIO, render: Callable[[Record], str]
+) -> Outcome | None:
+    """Finishes the JSON Lines file at a path, or renders to a stream. None in all but the first process."""
+    with join_team() as team, ExitStack() as stack:
+        device = choose_device(team.device(options.device))
+        digest = model_identity(options.model)
+        stamp = options.settings.stamp(digest, options.dtype)
+        if any(other != (stamp, _outline(jobs)) for other in team.collect((stamp, _outline(jobs)))):
+            raise ValueError("the processes of this run do not all see the same studies, model and settings")
+
+        batch_size = options.batch_size or default_batch_size(device)
+        file = None
+        if team.rank == 0 and isinstance(output, Path):
+            file = stack.enter_context(closing(OutputFile(output, jobs, stamp)))
+            batches = remaining_batches(jobs, batch_size, file.is_written(), file.failed)
+        else:
+            batches = list(make_batches(jobs, range(len(jobs)), batch_size))
+        batches = team.collect(batches if team.rank == 0 else None)[0]
+        kept = sum(file.is_written()) - len(file.failed) if file else 0
+
+        def mine() -> Iterator[dict[int, Record]]:
+            if share := team.share(batches):
+                reporter = Reporter(*load(options.model, device, options.dtype), options.settings, digest)
+                yield from run_batches(reporter, jobs, share, options.workers)
+
+        finished = _with_progress(team.merge(mine(), batches), len(jobs), batches, team)
+        if file:
+            for records in finished:
+                file.add(records)
+            file.finish()
+            return Outcome(len(file.failed), kept)
+        if team.rank == 0 and not isinstance(output, Path):
+            return Outcome(sum(_show(record, output, render) for record in in_order(finished)))
+        for _ in finished:
+            pass
+        return None
+
+
+def _outline(jobs: Sequence[Job]) -> bytes:
+    digest = hashlib.sha256()
+    for job in jobs:
+        digest.update(ascii((job.study_id, len(job.images))).encode())
+    return digest.digest()
+
+
+def _show(record: Record, stream: TextIO, render: Callable[[Record], str]) -> bool:
+    """Whether the record is an error."""
+    if stream.isatty() and sys.stderr.isatty():
+        print("\r\x1b[K", end="", file=sys.stderr, flush=True)  # wipes the progress bar, which is drawn again below
+    stream.write(render(record))
+    stream.flush()
+    return "error" in record
+
+
+def _with_progress(
+    finished: Iterator[dict[int, Record]], total: int, batches: Sequence[Batch], team: Team
+) -> Iterator[dict[int, Record]]:
+    """A bar on standard error once the work proves long. In a log file it is drawn twice a minute."""
+    pause = 0.2 if sys.stderr.isatty() else 30
+    done = total - sum(map(len, batches))
+    with tqdm(
+        total=total,
+        initial=done,
+        unit="study",
+        delay=max(2, pause / 6),
+        mininterval=pause,
+        maxinterval=60,
+        disable=team.rank > 0 or len(batches) < 2,
+    ) as bar:
+        for records in finished:
+            yield records
+            bar.update(len(records))

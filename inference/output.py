@@ -1,0 +1,145 @@
+"""The output file of a run, which is also its only state.
+
+Records are appended as their batches finish, so a kill or a full disk leaves at worst half a line. When every study
+has one, the file is put in the order of the input, by writing a copy and renaming it.
+"""
+
+import json
+import os
+import shutil
+import sys
+from array import array
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import pairwise
+from pathlib import Path
+
+from cxrmate.files.locking import lock
+
+from .formatting import json_line
+from .grouping import Job
+from .settings import Record, images_digest
+
+LINE_START = b'{"study_id": '
+MAX_LINE_BYTES = 2**26
+
+
+class OutputFile:
+    """Opens `path` for the run of `jobs` under `stamp`. ValueError, and no change, if it holds anything else."""
+
+    def __init__(self, path: Path, jobs: Sequence[Job], stamp: Record) -> None:
+        self.path, self.jobs, self.stamp = path, jobs, stamp
+        self.offsets = array("q", [-1]) * len(jobs)  # where each study's latest line begins
+        self.failed: set[int] = set()
+        self.lines = 0
+        path.parent.mkdir(parents=True, exist_ok=True)
+        self.file = path.open("a+b", buffering=0)
+        try:
+            lock(self.file.fileno(), path)
+            self._recover()
+        except BaseException:
+            self.file.close()
+            raise
+
+    def close(self) -> None:
+        self.file.close()
+
+    def is_written(self) -> list[bool]:
+        return [offset >= 0 for offset in self.offsets]
+
+    def add(self, records: dict[int, Record]) -> None:
+        """A report is never replaced. An error is, once the study has been tried again."""
+        with self._saving():
+            for place, record in records.items():
+                line = json_line(record).encode()
+                if self.offsets[place] >= 0 and (place not in self.failed or self._holds(place, line)):
+                    continue
+                self._note(place, record, self.file.seek(0, os.SEEK_END))
+                while line:
+                    line = line[self.file.write(line) :]
+            os.fsync(self.file.fileno())
+
+    def finish(self) -> None:
+        """Leaves one line for each study, in the order of the input."""
+        if self.lines == len(self.jobs) and all(a < b for a, b in pairwise(self.offsets)):
+            return
+        target = self.path.resolve()
+        draft = target.with_name(f".{target.name}.partial")
+        try:
+            with self._saving(), draft.open("wb") as copy, target.open("rb") as lines:
+                shutil.copymode(target, draft)
+                for offset in self.offsets:
+                    lines.seek(offset)
+                    copy.write(lines.readline())
+                copy.flush()
+                os.fsync(copy.fileno())
+            if sys.platform == "win32":
+                self.close()  # an open file cannot be replaced there
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+
+    @contextmanager
+    def _saving(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise OSError(
+                f"{self.path}: {error.strerror}; the records so far are kept, and the same command will finish the run"
+            ) from None
+
+    def _holds(self, place: int, line: bytes) -> bool:
+        self.file.seek(self.offsets[place])
+        return self.file.read(len(line)) == line
+
+    def _note(self, place: int, record: Record, offset: int) -> None:
+        self.offsets[place] = offset
+        self.lines += 1
+        (self.failed.add if "error" in record else self.failed.discard)(place)
+
+    def _recover(self) -> None:
+        places = {job.study_id: place for place, job in enumerate(self.jobs)}
+        offset, line = 0, b"\n"
+        with self.path.open("rb") as file:
+            for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES), b""), 1):
+                try:
+                    record: Record = json.loads(line) if line.strip() else {}
+                except (ValueError, RecursionError):
+                    if _is_torn(line):
+                        self.file.truncate(offset)
+                        return
+                    record = {}
+                if line.strip():
+                    if cause := self._why_foreign(record, places):
+                        raise ValueError(
+                            f"{self.path}: line {number} {cause}. It was left as it is; name another output"
+                        )
+                    self._note(places[record["study_id"]], record, offset)
+                offset += len(line)
+        if not line.endswith(b"\n"):
+            with self._saving():
+                self.file.write(b"\n")
+
+    def _why_foreign(self, record: Record, places: dict[str, int]) -> str | None:
+        if not isinstance(record, dict) or not record.keys() >= {"study_id", "model", "images_digest", *self.stamp}:
+            return "is not a record of `cxrmate generate`"
+        if record["model_digest"] != self.stamp["model_digest"]:
+            return f"was written by another model ({record['model']!r}, digest {record['model_digest']})"
+        if record["settings"] != self.stamp["settings"]:
+            return f"was written with other settings ({record['settings'] or 'the defaults'})"
+        place = places.get(str(record["study_id"]))
+        if place is None:
+            return "is of another run: its study is not in this input"
+        if "error" in record:
+            return None
+        if self.offsets[place] >= 0 and place not in self.failed:
+            return "repeats a study"
+        if images_digest(self.jobs[place].images) != record["images_digest"]:
+            return "is of another run: the study of that id now has other images, or one is missing"
+        return None
+
+
+def _is_torn(line: bytes) -> bool:
+    """Whether this is the start of a record whose writing was cut off. A power cut can leave zeros after it."""
+    start = line.rstrip(b"\0")[: len(LINE_START)]
+    return not line.endswith(b"\n") and len(line) < MAX_LINE_BYTES and LINE_START.startswith(start)

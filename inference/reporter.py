@@ -1,0 +1,97 @@
+"""One batch of studies to records. A study that fails costs no other."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from PIL import Image
+
+from cxrmate.image_checks import is_blank
+from cxrmate.image_reading_cxrmate import name_of, require_one_patient
+
+from .grouping import Job
+from .settings import Record, Settings, images_digest
+
+CPU_BATCH_SIZE, GPU_BATCH_SIZE = 16, 32
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """A study with its images as the model sees them, or with the reason why it has none."""
+
+    job: Job
+    images: Sequence[Image.Image] = ()
+    error: str | None = None
+    digest: str | None = None
+
+
+class Reporter:
+    """A loaded model that writes records. Many threads may call `read` and `read_job` at once."""
+
+    def __init__(
+        self, model: Any, processor: Any, settings: Settings | None = None, model_digest: str | None = None
+    ) -> None:
+        self.model, self.processor, self.settings = model, processor, settings or Settings()
+        self.name = str(model.name_or_path or type(model).__name__)
+        self.model_digest = model_digest
+
+    def read(self, sources: Sequence[Any]) -> list[Image.Image]:
+        """One study's images, from paths, open files or bytes. ValueError names the file and the cause."""
+        if not sources:
+            raise ValueError("the study has no image")
+        if len(sources) > (limit := self.processor.max_images):
+            raise ValueError(
+                f"{name_of(sources[0])}: a study of {len(sources)} images is over this model's limit of {limit} images"
+            )
+        require_one_patient(sources)
+        images = []
+        for source in sources:
+            images.append(self.processor.image_processor.fit(source))
+            if is_blank(images[-1]):
+                raise ValueError(f"{name_of(source)}: the centre of the image, which the model sees, is blank")
+        return images
+
+    def read_job(self, job: Job) -> Loaded:
+        try:
+            return Loaded(job, self.read(job.images), digest=images_digest(job.images))
+        except ValueError as error:
+            return Loaded(job, error=str(error))
+
+    def write(self, studies: Sequence[Sequence[Image.Image]]) -> list[Record]:
+        """`findings`, `impression` and `truncated` for each study, or `error`. A batch that fails is halved."""
+        if not studies:
+            return []
+        try:
+            return self._generate(studies)
+        except (ValueError, torch.OutOfMemoryError) as error:
+            cause = str(error).partition("\n")[0]
+        if len(studies) == 1:
+            return [{"error": cause}]
+        half = len(studies) // 2
+        return self.write(studies[:half]) + self.write(studies[half:])
+
+    def records(self, batch: Sequence[Loaded]) -> list[Record]:
+        reports = iter(self.write([study.images for study in batch if study.error is None]))
+        stamp = {"model": self.name, **self.settings.stamp(self.model_digest, self.model.dtype)}
+        return [
+            {
+                "study_id": study.job.study_id,
+                "images": list(study.job.images),
+                **(next(reports) if study.error is None else {"error": study.error}),
+                **stamp,
+                "images_digest": study.digest,
+            }
+            for study in batch
+        ]
+
+    def _generate(self, studies: Sequence[Sequence[Image.Image]]) -> list[Record]:
+        sections = self.settings.sections
+        inputs = self.processor(images=[list(study) for study in studies], sections=sections, return_tensors="pt")
+        ids = self.model.generate(**inputs.to(self.model.device), **self.settings.generate_arguments())
+        unasked = {name: None for name in ("findings", "impression") if sections not in ("both", name)}
+        return [report | unasked for report in self.processor.decode_reports(ids)]
+
+
+def default_batch_size(device: torch.device) -> int:
+    return CPU_BATCH_SIZE if device.type == "cpu" else GPU_BATCH_SIZE

@@ -1,0 +1,51 @@
+"""`cxrmate.generate`: paths in, records out."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from cxrmate.hub.loading import load, model_identity
+from cxrmate.hub.locating import DEFAULT_MODEL
+
+from .batching import in_order, make_batches, run_batches
+from .grouping import find_studies
+from .reporter import Reporter, default_batch_size
+from .settings import Record, Settings, require_positive
+
+
+def generate(
+    inputs: Iterable[str | Path] | str | Path,
+    model: str | Path | tuple[Any, Any] = DEFAULT_MODEL,
+    *,
+    split: str | None = None,
+    group: str = "auto",
+    device: str | None = None,
+    dtype: str = "float32",
+    batch_size: int | None = None,
+    workers: int | None = None,
+    **settings: Any,
+) -> Iterator[Record]:
+    """What `cxrmate generate` writes, one record at a time, in the order of the input.
+
+    A study that cannot be read gives a record with `error`. A fault in the arguments raises at the call.
+
+    Args:
+        inputs: images, folders, manifests or prepared data sets.
+        model: a model's name, or the `(model, processor)` that `cxrmate.load` gave, which keeps its device and dtype.
+        split: only this split of a manifest.
+        group: "auto" joins DICOM files by StudyInstanceUID and makes every other image a study; "folder" makes a
+            study of each folder; "all" makes one study of everything.
+        workers: how many threads read images.
+        settings: `sections` ("both", "findings" or "impression"), `num_beams` and `max_new_tokens`.
+    """
+    chosen = Settings(**settings)
+    for name, value in (("batch_size", batch_size), ("workers", workers)):
+        if value is not None:
+            require_positive(name, value)
+    jobs = find_studies(inputs, split, group).jobs
+    if isinstance(model, tuple):
+        reporter = Reporter(model[0], model[1], chosen)
+    else:
+        reporter = Reporter(*load(model, device, dtype), chosen, model_identity(model))
+    batches = list(make_batches(jobs, range(len(jobs)), batch_size or default_batch_size(reporter.model.device)))
+    return in_order(run_batches(reporter, jobs, batches, workers))

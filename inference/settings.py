@@ -1,0 +1,63 @@
+"""What decides a report, and how a record says so."""
+
+import hashlib
+import os
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+SECTIONS = ("both", "findings", "impression")
+SAMPLE_BYTES = 4096
+
+Record = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Settings:
+    """How reports are written. None leaves the choice to the model's own generation config."""
+
+    sections: str = "both"
+    num_beams: int | None = None
+    max_new_tokens: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.sections not in SECTIONS:
+            raise ValueError(f"sections must be one of {', '.join(SECTIONS)}, not {self.sections!r}")
+        for name, value in self.generate_arguments().items():
+            require_positive(name, value)
+
+    def generate_arguments(self) -> dict[str, int]:
+        return {name: value for name in ("num_beams", "max_new_tokens") if (value := getattr(self, name)) is not None}
+
+    def stamp(self, model_digest: str | None, dtype: object) -> Record:
+        """The keys that tie a record to its run. Defaults are left out, so a new setting changes no older stamp."""
+        defaults = {**asdict(Settings()), "dtype": "float32"}
+        given = {**asdict(self), "dtype": str(dtype).removeprefix("torch.")}
+        return {"model_digest": model_digest, "settings": {k: v for k, v in given.items() if v != defaults[k]}}
+
+
+def require_positive(name: str, value: object) -> None:
+    if not isinstance(value, int) or value < 1:
+        raise ValueError(f"{name} must be a positive whole number, not {value!r}")
+
+
+def images_digest(paths: Sequence[str]) -> str | None:
+    """Tells files apart by their sizes and by samples of their bytes, wherever they lie. None if one cannot be read.
+
+    Stored records are checked against it, so it must never change.
+    """
+    digest = hashlib.sha256()
+    try:
+        for path in map(Path, paths):
+            if not path.is_file():
+                return None
+            with path.open("rb", buffering=0) as file:
+                size = os.fstat(file.fileno()).st_size
+                digest.update(b"%d:" % size)
+                for start in (0, size // 2, max(0, size - SAMPLE_BYTES)):
+                    file.seek(start)
+                    digest.update(file.read(SAMPLE_BYTES))
+    except (OSError, ValueError):
+        return None
+    return digest.hexdigest()[:16]
