@@ -1,0 +1,47 @@
+"""Make a data set, as its publisher ships it, ready for training and for `generate`.
+
+OUTPUT is a new folder that holds the images too, so it can be moved. Studies that cannot be used are listed in it.
+"""
+
+import argparse
+import warnings
+from pathlib import Path
+
+from cxrmate.cli.options import positive
+from cxrmate.files.extras import require
+from cxrmate.files.text import printable
+
+KINDS = ("rrg24", "mimic-cxr", "chexpert-plus", "openi", "manifest")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("kind", choices=KINDS, metavar="KIND", help=", ".join(KINDS))
+    add("source", metavar="SOURCE", help="the publisher's folder, a manifest, or for rrg24 also a Hub id")
+    add("output", type=Path, metavar="OUTPUT", help="a folder that does not exist yet")
+    add("--shrink", type=positive, metavar="PIXELS", help="store 8-bit PNG files with at most this short side")
+    add("--reports", type=Path, metavar="DIR", help="mimic-cxr: the root of the reports (default: SOURCE)")
+    add("--images", type=Path, metavar="DIR", help="openi, chexpert-plus: the images, if they are not in SOURCE")
+    add("--workers", type=positive, metavar="N", help="threads that read images (default: one a core, at most 8)")
+
+
+def run(args: argparse.Namespace) -> int:
+    require("train", "datasets")
+    import datasets
+
+    from cxrmate.data.preparing import LEFT_OUT, prepare
+
+    if args.kind != "rrg24":  # whose download is worth a bar
+        datasets.disable_progress_bars()
+    warnings.filterwarnings("ignore", module="pydicom|PIL")  # they quote headers, which can name a patient
+    options = {name: getattr(args, name) for name in ("shrink", "images", "reports", "workers")}
+    summary = prepare(args.kind, args.source, args.output, **options)
+    splits = ", ".join(f"{name} {count}" for name, count in summary["studies"].items())
+    print(
+        printable(f"{args.output}: {sum(summary['studies'].values())} studies ({splits}), {summary['images']} images")
+    )
+    for reason, count in summary["left_out"].items():
+        print(f"left out {count}: {reason}")
+    if summary["left_out"]:
+        print(printable(f"{args.output / LEFT_OUT} names each one"))
+    return 0
