@@ -1,5 +1,6 @@
 """Reading predictions and references, and joining them by study_id."""
 
+import unicodedata
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,7 +29,8 @@ class System:
 
 
 def text_of(study: Study, sections: Sequence[str]) -> str:
-    return "\n\n".join(filter(None, (getattr(study, section) for section in sections)))
+    """The sections joined, with accents composed: a file reads the same whichever way its editor stored them."""
+    return unicodedata.normalize("NFC", "\n\n".join(filter(None, (getattr(study, section) for section in sections))))
 
 
 def read_system(path: str | Path) -> System:

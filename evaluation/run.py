@@ -106,7 +106,7 @@ def _sections_to_score(
 
 def _describe(systems: Sequence[System], studies: Sequence[Study], sections: Sequence[str]) -> dict[str, Any]:
     def apart(study: Study) -> list[str]:
-        return [getattr(study, section) or "" for section in sections]
+        return [text_of(study, [section]) for section in sections]
 
     described: dict[str, Any] = {"studies": len(studies)}
     for role, system in zip(("predictions", "compared"), systems, strict=False):

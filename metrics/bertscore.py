@@ -1,9 +1,10 @@
 """BERTScore as RRG24 set it: DistilBERT's fifth layer, no idf, rescaled."""
 
+import hashlib
 from collections.abc import Sequence
 
 import torch
-from transformers import AutoModel, AutoTokenizer
+from transformers import AutoModelForMaskedLM, AutoTokenizer
 
 from .base import Metric, Reader
 from .encoder import Encoder, inference
@@ -29,8 +30,9 @@ class BertScore(Metric):
 
 def load(names: Sequence[str], options: Options) -> list[Metric]:
     tokenizer = from_pretrained(AutoTokenizer, MODEL, options)
-    model = from_pretrained(AutoModel, MODEL, options)
+    model = from_pretrained(AutoModelForMaskedLM, MODEL, options).base_model
     del model.transformer.layer[LAYER:]
+    weights = hashlib.sha256(b"".join(each.float().numpy().tobytes() for each in model.state_dict().values()))
     encode = Encoder(model, options)
 
     def embed(texts: list[str]) -> list[torch.Tensor]:
@@ -38,5 +40,6 @@ def load(names: Sequence[str], options: Options) -> list[Metric]:
         return [torch.nn.functional.normalize(states, dim=1).cpu() for states in encode(ids)]
 
     read = Reader(embed, size=1024)
-    settings = {"model": MODEL, "layer": LAYER, "idf": "no", "baseline": BASELINE, "dtype": encode.precision}
+    settings = {"model": MODEL, "layer": LAYER, "idf": "no", "baseline": BASELINE}
+    settings |= {"weights": weights.hexdigest()[:12], "dtype": encode.precision}
     return [BertScore(name, read, text="rrg24", **settings) for name in names]

@@ -5,7 +5,7 @@ from importlib.metadata import version
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from .base import Metric, Reader
 from .encoder import Encoder, inference
@@ -62,7 +62,7 @@ class RadGraphParser:
                 vectors[index] = sums / owners.bincount(minlength=len(words)).clamp(min=1)[:, None]
         return vectors
 
-    def _span_scores(self, scorer: nn.Sequential, words: Tensor, starts: Tensor, ends: Tensor) -> Tensor:
+    def _span_scores(self, scorer: Any, words: Tensor, starts: Tensor, ends: Tensor) -> Tensor:
         """Scores spans. The first layer is linear in (first word, last word, width), so words are projected once."""
         first, *others = scorer[0]._module._linear_layers
         on_start, on_end, on_width = first.weight.split([words.shape[1], words.shape[1], self.widths.shape[1]], 1)

@@ -49,7 +49,7 @@ def load_metrics(names: Iterable[str], **options: Any) -> "list[Metric]":
     if unknown := [name for name in names if name not in _MODULES]:
         raise ValueError(f"no metric is called {unknown[0]!r}; there are {', '.join(METRIC_NAMES)}")
     require("metrics", *dict.fromkeys(need for name in names for need in _NEEDS.get(_MODULES[name], [])))
-    loaded = {}
+    loaded: dict[str, Metric] = {}
     for module in dict.fromkeys(_MODULES[name] for name in names):
         wanted = [name for name in names if _MODULES[name] == module]
         metrics = import_module(f"{__package__}.{module}").load(wanted, Options(**options))

@@ -22,6 +22,11 @@ def test_a_spreadsheet_equals_json_lines(save, studies, guesses, tmp_path):
     assert found["texts"]["findings"]["predictions"]["cut_share"] == 0.1
 
 
+def test_decomposed_accents_equal_composed_ones(command):
+    files = [[{"study_id": 1, "findings": f"Un n{o}dulo en la base."}] for o in ("o\u0301", "\u00f3")]
+    assert command(*files, "--json")["findings"]["bleu4"]["score"] == pytest.approx(1)
+
+
 def test_missing_and_extra_ids_are_named(command, studies):
     predictions = [*studies[2:], studies[0] | {"study_id": "stray"}]
     error = command(predictions, studies, status=1)
