@@ -161,7 +161,7 @@ class CXRMateGenerationMixin(GenerationMixin):
         """The settings, if they are all that the options ask for. Invalid ones are transformers' to refuse."""
         neutral = NEUTRAL | _special_ids(self.config)
         for name in options.keys() - COVERED - {"disable_compile"}:
-            if name not in neutral or options[name] != neutral[name]:
+            if name not in neutral or options[name] not in (neutral[name], [neutral[name]]):  # Trainer lists the [EOS]
                 return None
         given = {name: options[name] for name in options.keys() & COVERED if options[name] is not None}
         settings = Settings(**{**given, "suppress_tokens": tuple(map(int, given.get("suppress_tokens", ())))})

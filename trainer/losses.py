@@ -1,0 +1,37 @@
+"""The losses, as plain functions of tensors."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+POSITIVE_WEIGHT = 3.0  # findings are rare
+
+
+def finding_loss(image_embeds: Tensor, is_image: Tensor, labels: Tensor) -> Tensor:
+    """The first dimensions of a study's mean image embedding are read as its findings' logits.
+
+    So the loss adds no parameter, and what it teaches is in the decoder's input.
+    """
+    logits = image_embeds[..., : labels.shape[1]].float().sum(1) / is_image.sum(1, keepdim=True)
+    return F.binary_cross_entropy_with_logits(logits, labels, pos_weight=logits.new_tensor(POSITIVE_WEIGHT))
+
+
+def sampled_log_probabilities(logits: Tensor, allowed: Tensor, tokens: Tensor, top_k: int) -> Tensor:
+    """Of each token, under the distribution that it was drawn from: the `top_k` allowed tokens, renormalised.
+
+    The drawn token always counts among them, though rounding may now rank it just outside.
+    """
+    ranking = logits.detach().masked_fill(~allowed, -torch.inf).scatter_(1, tokens[:, None], torch.inf)
+    best, index = ranking.topk(min(top_k, logits.shape[1]))
+    return logits.gather(1, index).masked_fill(best == -torch.inf, -torch.inf).log_softmax(1)[:, 0]
+
+
+def entropies(logits: Tensor) -> Tensor:
+    """Over the whole vocabulary, in nats."""
+    log_chances = logits.log_softmax(1)
+    return -(log_chances.exp() * log_chances).sum(1)
+
+
+def east_losses(log_probability: Tensor, entropy: Tensor, advantage: Tensor, entropy_weight: float) -> Tensor:
+    """L_SCST - lambda * H for each study. The paper prints a plus, which would lower the entropy, against its aim."""
+    return -advantage * log_probability - entropy_weight * entropy
