@@ -27,13 +27,13 @@ class Section:
     compared: list[str] | None = None
 
 
-def best_fixed_report(metric: Metric, references: Sequence[str]) -> int:
-    """Which reference, of the commonest, the longest and some others, scores best as the answer to every study."""
+def best_fixed_report(metric: Metric, references: Sequence[str]) -> str:
+    """The best answer to every study, of some common, long and other references and the metric's own exploits."""
     common = [text for text, _ in Counter(references).most_common(CANDIDATES // 4)]
     longest = sorted(dict.fromkeys(references), key=len, reverse=True)[: CANDIDATES // 4]
     candidates = list(dict.fromkeys([*common, *longest, *references]))[:CANDIDATES]
     judges = references[:JUDGES]
-    return references.index(max(candidates, key=lambda text: metric.score([text] * len(judges), judges)))
+    return max(candidates + metric.exploits(judges), key=lambda text: metric.score([text] * len(judges), judges))
 
 
 def score_section(
@@ -52,7 +52,7 @@ def score_section(
         if section.compared:
             answers.append([section.compared[at] for at in chunk])
         for metric, choice, found in zip(metrics, fixed, parts, strict=True):
-            texts = [text for answer in answers for text in answer] + [section.references[choice]] * len(chunk)
+            texts = [text for answer in answers for text in answer] + [choice] * len(chunk)
             rows = metric.statistics(texts, section.references[chunk.start : chunk.stop] * (len(answers) + 1))
             rows = rows.reshape(len(answers) + 1, len(chunk), -1)
             found.append(np.stack([rows[0], rows[1 : shuffles + 1].mean(0), *rows[shuffles + 1 :]]))
@@ -61,9 +61,11 @@ def score_section(
     results = {}
     for metric, choice, found in zip(metrics, fixed, parts, strict=True):
         own, shuffled, *compared, constant = estimate(metric, list(np.concatenate(found, 1)), resamples, seed)
+        # A reference is named, not quoted: results get passed around, and reports are private.
+        source = dict(zip(section.references, section.ids, strict=True)).get(choice)
         results[metric.name] = own.summary() | {
             "shuffled": own.against(shuffled) | {"shuffles": shuffles},
-            "fixed": own.against(constant) | {"study_id": section.ids[choice]},
+            "fixed": own.against(constant) | ({"study_id": source} if source else {"text": choice}),
             **({"compared": own.against(compared[0])} if compared else {}),
         }
     return results

@@ -56,6 +56,10 @@ class Metric(ABC):
     def report_score(self, row: np.ndarray) -> float:
         return self.corpus_score(row)
 
+    def exploits(self, references: Sequence[str]) -> list[str]:
+        """Texts that are no one's report, but may score well as the answer to every study."""
+        return []
+
     def statistics(self, predictions: Sequence[str], references: Sequence[str]) -> np.ndarray:
         """One row for each pair, in their order."""
         if isinstance(predictions, str) or isinstance(references, str):

@@ -1,5 +1,6 @@
 """F1 between the sets of findings that two reports state, whichever labeller read them."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -20,6 +21,12 @@ class LabelF1(Metric):
         (ours, written), (theirs, _) = prediction, reference
         both = [label in ours and label in theirs for label in self.labels]
         return [*both, *((label in ours) + (label in theirs) for label in self.labels), written]
+
+    def exploits(self, references: Sequence[str]) -> list[str]:
+        """Lists of the commonest findings, of each length."""
+        counts = Counter(label for stated, _ in self.read(references) for label in stated - {"No Finding"})
+        ranked = [f"{label}." for label in sorted(self.labels, key=counts.__getitem__, reverse=True) if counts[label]]
+        return [" ".join(ranked[: count + 1]) for count in range(len(ranked))]
 
     def corpus_score(self, mean_row: np.ndarray) -> float:
         both, stated = mean_row[:-1].reshape(2, -1) if self.macro else mean_row[:-1].reshape(2, -1, 1).sum(1)

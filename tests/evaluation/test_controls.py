@@ -41,8 +41,16 @@ def test_the_controls_equal_their_definitions(command, studies, guesses, monkeyp
         score = load_metric(name).score
         shuffled = score([ours[a] for a, _ in others], [theirs[b] for _, b in others])
         assert result["shuffled"]["score"] == pytest.approx(shuffled)
-        assert result["fixed"]["score"] == pytest.approx(max(score([text] * 12, theirs) for text in theirs))
-        assert result["fixed"]["score"] == score([theirs[int(result["fixed"]["study_id"][1:])]] * 12, theirs)
+        fixed = result["fixed"].get("text") or theirs[int(result["fixed"]["study_id"][1:])]
+        assert result["fixed"]["score"] == pytest.approx(score([fixed] * 12, theirs))
+        assert score([fixed] * 12, theirs) >= max(score([text] * 12, theirs) for text in theirs)
+
+
+def test_listing_every_common_finding_does_not_beat_the_fixed_report(command, studies):
+    everything = "Effusion, pneumothorax, nodule, consolidation, edema, fracture and atelectasis."
+    predictions = [study | {"findings": everything} for study in studies]
+    result = command(predictions, studies, "--json")["findings"]["abnormal-f1"]
+    assert result["fixed"]["score"] >= result["score"] == pytest.approx(0.25)
 
 
 def test_a_small_cache_is_enough_to_parse_each_prediction_about_once():
