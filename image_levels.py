@@ -66,10 +66,16 @@ def require_finite(pixels: np.ndarray) -> None:
 
 
 def deep_to_grey(pixels: np.ndarray) -> Image.Image:
-    """(height, width) or (height, width, 3), in any type of number."""
+    """(height, width), or with a last axis of grey or RGB and perhaps alpha, in any type of number."""
     require_finite(pixels)
     if pixels.ndim == 3:
-        pixels = np.rint(pixels @ np.array([0.299, 0.587, 0.114], np.float32)).astype(pixels.dtype)
+        weights = np.array([0.299, 0.587, 0.114] if pixels.shape[2] > 2 else [1], np.float32)
+        grey = pixels[..., : len(weights)] @ weights
+        if pixels.shape[2] > len(weights):
+            grey *= pixels[..., -1] / (pixels[..., -1].max() or 1)
+        pixels = (
+            grey if pixels.dtype.kind == "f" else np.rint(grey).astype(pixels.dtype if pixels.itemsize < 4 else "i8")
+        )
     return apply_curve(pixels, natural_curve(sample(pixels)))
 
 

@@ -27,7 +27,8 @@ def unwrap(text: str) -> str:
 def split_sections(report: str) -> tuple[str, str]:
     """The findings and the impression, each on one line. A section without a heading is ""."""
     report = FINAL_REPORT.split(re.sub(r"[ \t]+", " ", report.replace("\r\n", "\n")))[-1]
-    headings = list(HEADING.finditer(report))
+    lower_case = report.islower()  # else a word in lower case is part of a sentence that was wrapped
+    headings = [found for found in HEADING.finditer(report) if lower_case or not found[0].islower()]
     findings: list[str] = []
     impression: list[str] = []
     for heading, end in zip(headings, [*(h.start() for h in headings[1:]), len(report)], strict=False):

@@ -65,8 +65,9 @@ class OutputFile:
             return
         target = self.path.resolve()
         draft = target.with_name(f".{target.name}.partial")
+        draft.unlink(missing_ok=True)  # a killed run's
         try:
-            with self._saving(), draft.open("wb") as copy, target.open("rb") as lines:
+            with self._saving(), draft.open("xb") as copy, target.open("rb") as lines:
                 shutil.copymode(target, draft)
                 for offset in self.offsets:
                     lines.seek(offset)
