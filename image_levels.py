@@ -9,7 +9,8 @@ from PIL import Image
 from .image_checks import BLANK_LEVELS
 
 SAMPLE_SIDE = 512
-STRIP_PIXELS = 30_000  # fits the cache, and is below the size at which torch starts its own threads
+OVERSHOOT = 1.02  # resampling can carry a few values past the top of their range
+STRIP_PIXELS = 200_000  # fits the cache
 
 Curve = Callable[[np.ndarray], np.ndarray]  # pixel values to brightness, from 0 to 1
 
@@ -31,7 +32,7 @@ def natural_curve(values: np.ndarray) -> Curve:
     """
     whole = values.dtype.kind != "f"
     low, high = _extent(values.astype(np.float64))
-    top = 1 if not whole and max(high, -low) <= 1.001 else full_scale(max(high, 0))
+    top = 1 if not whole and max(high, -low) <= OVERSHOOT else full_scale(max(high, 0) / OVERSHOOT)
     black, white, least_share = 0.0, float(top), 0.25
     if low < -0.01 * high:
         half = 1 if top == 1 else (full_scale(2 * max(high, -low - 1)) + 1) / 2
@@ -84,9 +85,16 @@ def rgb_to_grey(image: Image.Image) -> Image.Image:
     import torch
     from torchvision.transforms.v2.functional import rgb_to_grayscale
 
-    def convert(rgb: np.ndarray) -> np.ndarray:
-        return rgb_to_grayscale(torch.from_numpy(rgb).permute(2, 0, 1))[0].numpy()
+    def convert(planes: list[np.ndarray]) -> np.ndarray:
+        return rgb_to_grayscale(torch.from_numpy(np.stack(planes)))[0].numpy()
 
-    pixels = np.array(image)
-    rows = max(1, STRIP_PIXELS // image.width)
-    return Image.fromarray(np.concatenate([convert(pixels[top : top + rows]) for top in range(0, image.height, rows)]))
+    of_greys = convert([np.arange(256, dtype=np.uint8)[None]] * 3).tobytes()
+    rows, strips = max(1, STRIP_PIXELS // image.width), []
+    for top in range(0, image.height, rows):
+        strip = image.crop((0, top, image.width, min(top + rows, image.height)))
+        red, green, blue = planes = [strip.tobytes("raw", channel) for channel in "RGB"]
+        if red == green == blue:  # as in most radiographs that were saved in colour
+            strips.append(red.translate(of_greys))
+        else:
+            strips.append(convert([np.frombuffer(plane, np.uint8)[None] for plane in planes]).tobytes())
+    return Image.frombytes("L", image.size, b"".join(strips))

@@ -2,9 +2,10 @@
 
 import ast
 import json
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from cxrmate.files.tables import read_rows
 
@@ -25,17 +26,33 @@ class Study:
     split: str | None = None
 
 
-def read_manifest(
-    path: str | Path, split: str | None = None, need_images: bool = True, need_reports: bool = True
-) -> list[Study]:
-    """The manifest's studies in their order, or those of one split. No image is opened.
+class _Listed(NamedTuple):
+    """A Study whose paths are plain text, which takes a third of the memory."""
 
-    A study is one row with a list `images`, or a row for each image with a column `image`. `path` may be a
-    prepared data set. Without `need_reports` the sections are not kept, which saves memory.
+    study_id: str
+    images: tuple[str, ...]
+    findings: str | None = None
+    impression: str | None = None
+    split: str | None = None
+
+
+def read_manifest(path: str | Path, split: str | None = None, need_images: bool = True) -> list[Study]:
+    """The studies of a manifest or a prepared data set in their order, or those of one split. No image is opened.
+
+    A study is one row with a list `images`, or a row for each image with a column `image`.
     """
-    path = _prepared_manifest(Path(path)) if Path(path).is_dir() else Path(path)
-    columns = TEXT_COLUMNS if need_reports else ("split",)
-    studies: dict[str, Study] = {}
+    studies = _read(Path(path), split, need_images, TEXT_COLUMNS)
+    return [Study(study.study_id, tuple(map(Path, study.images)), *study[2:]) for study in studies]
+
+
+def read_image_lists(path: str | Path, split: str | None = None) -> Iterator[tuple[str, tuple[str, ...]]]:
+    """Each study's id and image paths, of which it may have none. Reports are neither checked nor kept."""
+    return ((study.study_id, study.images) for study in _read(Path(path), split, False, ("split",)))
+
+
+def _read(path: Path, split: str | None, need_images: bool, columns: tuple[str, ...]) -> list[_Listed]:
+    path = _prepared_manifest(path) if path.is_dir() else path
+    studies: dict[str, _Listed] = {}
     for line, row in read_rows(path, ["study_id"]):
         try:
             study = _study(row, path.parent, columns)
@@ -84,7 +101,7 @@ def cell_text(row: dict[str, Any], column: str) -> str | None:
     return str(value).replace("\r\n", "\n").replace("\xa0", " ").strip()
 
 
-def _study(row: dict[str, Any], folder: Path, columns: tuple[str, ...]) -> Study:
+def _study(row: dict[str, Any], folder: Path, columns: tuple[str, ...]) -> _Listed:
     study_id = cell_text(row, "study_id")
     if not study_id:
         raise ValueError("the study_id is empty")
@@ -92,8 +109,8 @@ def _study(row: dict[str, Any], folder: Path, columns: tuple[str, ...]) -> Study
     names = _listed(names) if isinstance(names, str) else names
     if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
         raise ValueError("`images` must be a list of paths")
-    images = dict.fromkeys(folder / name.strip().replace("\\", "/") for name in names if name.strip())
-    return Study(study_id, tuple(images), **{column: cell_text(row, column) for column in columns})
+    images = dict.fromkeys(str(folder / name.strip().replace("\\", "/")) for name in names if name.strip())
+    return _Listed(study_id, tuple(images), **{column: cell_text(row, column) for column in columns})
 
 
 def _listed(cell: str) -> Any:
@@ -106,7 +123,7 @@ def _listed(cell: str) -> Any:
         return None
 
 
-def _merge(study: Study, more: Study) -> Study:
+def _merge(study: _Listed, more: _Listed) -> _Listed:
     """Adds another image's row to a study. Each text stands on any of its rows, or is the same on all."""
     texts = {}
     for column in TEXT_COLUMNS:
@@ -114,4 +131,4 @@ def _merge(study: Study, more: Study) -> Study:
         if old and new and old != new:
             raise ValueError(f"`{column}` differs between the rows of study {study.study_id!r}")
         texts[column] = old or (old if new is None else new)
-    return replace(study, images=tuple(dict.fromkeys(study.images + more.images)), **texts)
+    return study._replace(images=tuple(dict.fromkeys(study.images + more.images)), **texts)

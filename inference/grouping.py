@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from cxrmate.data.manifest import is_prepared, read_manifest
+from cxrmate.data.manifest import is_prepared, read_image_lists
 from cxrmate.image_checks import NotAnImageError
 from cxrmate.image_dicom import DicomHeader
 from cxrmate.image_reading_cxrmate import read_header
@@ -101,10 +101,10 @@ def _is_table(path: Path) -> bool:
 
 
 def _listed_jobs(table: Path, split: str | None) -> list[Job]:
-    studies = read_manifest(table, split, need_images=False, need_reports=False)
-    if not any(study.images for study in studies):
+    jobs = [Job(study_id, images) for study_id, images in read_image_lists(table, split)]
+    if not any(job.images for job in jobs):
         raise ValueError(f"{table}: no images; give a list `images`, or a row for each image with a column `image`")
-    return [Job(study.study_id, tuple(map(str, study.images))) for study in studies]
+    return jobs
 
 
 def _files(root: Path, skipped: Counter[str]) -> Iterator[_File]:

@@ -1,5 +1,6 @@
 """`cxrmate.generate`: paths in, records out."""
 
+import logging
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,7 @@ from cxrmate.hub.loading import load, model_identity
 from cxrmate.hub.locating import DEFAULT_MODEL
 
 from .batching import in_order, make_batches, run_batches
-from .grouping import find_studies
+from .grouping import describe_skipped, find_studies
 from .reporter import Reporter, default_batch_size
 from .settings import Record, Settings, require_positive
 
@@ -42,7 +43,10 @@ def generate(
     for name, value in (("batch_size", batch_size), ("workers", workers)):
         if value is not None:
             require_positive(name, value)
-    jobs = find_studies(inputs, split, group).jobs
+    plan = find_studies(inputs, split, group)
+    if plan.skipped:
+        logging.getLogger(__name__).warning(describe_skipped(plan.skipped))
+    jobs = plan.jobs
     if isinstance(model, tuple):
         reporter = Reporter(model[0], model[1], chosen)
     else:

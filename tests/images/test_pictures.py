@@ -16,6 +16,7 @@ from torchvision.transforms import v2
 
 from cxrmate.image_checks import MAX_BYTES, NotAnImageError
 from cxrmate.image_reading_cxrmate import read_image
+from cxrmate.image_resizing import resize_short_side
 
 seeded = settings(derandomize=True, deadline=None, max_examples=60)
 
@@ -41,6 +42,19 @@ def test_8_bit_images_keep_the_published_pixels(seed, width, height, mode, data)
     )
     published = v2.Grayscale(3)(v2.PILToTensor()(Image.open(io.BytesIO(file))))
     assert distance(file, published[0].numpy()) == 0
+
+
+@settings(seeded, max_examples=150)
+@given(st.integers(20, 900), st.integers(20, 900), st.sampled_from([64, 224, 384]))
+def test_the_fast_resize_keeps_the_published_pixels(height, width, side):
+    noise = torch.randint(256, (1, height, width), dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
+    assert torch.equal(resize_short_side(noise, side), v2.Resize(side, antialias=True)(noise.repeat(3, 1, 1))[:1])
+
+
+def test_grey_saved_in_colour_gets_the_published_grey(make_image):
+    image = make_image(1, (900, 700)).convert("RGB")
+    image.putpixel((5, 400), (200, 30, 90))
+    assert distance(image, v2.Grayscale()(v2.PILToTensor()(image))[0].numpy()) == 0
 
 
 def test_every_colour_gets_the_published_grey():
