@@ -2,6 +2,7 @@
 
 import ast
 import json
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -98,7 +99,8 @@ def cell_text(row: dict[str, Any], column: str) -> str | None:
         value = int(value)  # pandas writes 7.0 in a column that has an empty cell
     if not isinstance(value, str) and (type(value) is not int or column not in ("study_id", "split")):
         raise ValueError(f"`{column}` must be text, not {type(value).__name__}")
-    return str(value).replace("\r\n", "\n").replace("\xa0", " ").strip()
+    text = str(value).replace("\r\n", "\n").replace("\xa0", " ").strip()
+    return text if column == "study_id" else unicodedata.normalize("NFC", text)
 
 
 def _study(row: dict[str, Any], folder: Path, columns: tuple[str, ...]) -> _Listed:
