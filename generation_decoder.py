@@ -14,10 +14,10 @@ from torch import Tensor, nn
 from .packing_cxrmate import PackedLinear
 
 
-def fuse(norm: Any, layers: Sequence[Any], dtype: torch.dtype) -> PackedLinear:
+def fuse(norm: Any, layers: Sequence[Any], dtype: torch.dtype, activation: str = "none") -> PackedLinear:
     """Layers side by side as one product, with the gain of the RMSNorm before them folded in."""
     weight = torch.cat([layer.weight for layer in layers]).mul_(norm.weight)
-    return PackedLinear(weight, None, dtype)
+    return PackedLinear(weight, None, dtype, activation)
 
 
 class Layer:
@@ -25,7 +25,8 @@ class Layer:
         attention, mlp = layer.self_attn, layer.mlp
         self.qkv = fuse(layer.input_layernorm, [attention.q_proj, attention.k_proj, attention.v_proj], dtype)
         self.out = PackedLinear(attention.o_proj.weight, None, dtype)
-        self.gate_up = fuse(layer.post_attention_layernorm, [mlp.gate_proj, mlp.up_proj], dtype)
+        self.gate = fuse(layer.post_attention_layernorm, [mlp.gate_proj], dtype, "swish")
+        self.up = fuse(layer.post_attention_layernorm, [mlp.up_proj], dtype)
         self.down = PackedLinear(mlp.down_proj.weight, None, dtype)
 
 
@@ -65,7 +66,7 @@ class SharedPromptDecoder:
 
     def prefill(self, embeds: Tensor, positions: Tensor, mask: Tensor, caches: list[Tensor], rows: Tensor) -> None:
         """Writes the keys and values of equally long prompts to the first slots of the caches' `rows`."""
-        x, rotation = embeds.to(self.dtype, copy=True).flatten(0, 1), self.rotations[positions]
+        x, rotation = embeds.to(self.dtype, copy=True).flatten(0, 1), self.rotations[positions].split(1, 2)
         for layer, cache in zip(self.layers, caches, strict=True):
             query, keys_values = self._project(layer, x, rotation, len(embeds))
             cache[:, :, :, : embeds.shape[1]].index_copy_(0, rows, keys_values)
@@ -74,27 +75,27 @@ class SharedPromptDecoder:
 
     def step(self, embeds: Tensor, positions: Tensor, mask: Tensor, caches: list[Tensor], slots: Tensor) -> Tensor:
         """(studies, width, hidden) -> logits. The new keys go to `slots`; the mask's length is how many are read."""
-        x, rotation = embeds.to(self.dtype, copy=True).flatten(0, 1), self.rotations[positions[:, None]]
+        x, rotation = embeds.to(self.dtype, copy=True).flatten(0, 1), self.rotations[positions[:, None]].split(1, 2)
         for layer, cache in zip(self.layers, caches, strict=True):
-            query, keys_values = self._project(layer, x, rotation, len(embeds))
+            query, keys_values = self._project(layer, x, rotation, embeds.shape[0])
             cache.index_copy_(3, slots, keys_values)
-            x = self._mix(layer, x, query, cache[:, :, :, : mask.shape[-1]], mask)
+            x = self._mix(layer, x, query, cache.narrow(3, 0, mask.shape[3]), mask)
         return self.head(self._normalise(x)).unflatten(0, embeds.shape[:2])
 
     def _normalise(self, x: Tensor) -> Tensor:
         return F.rms_norm(x, x.shape[-1:], eps=self.eps)
 
-    def _project(self, layer: Layer, x: Tensor, rotation: Tensor, studies: int) -> tuple[Tensor, Tensor]:
+    def _project(self, layer: Layer, x: Tensor, rotation: Sequence[Tensor], studies: int) -> tuple[Tensor, Tensor]:
         """Queries (studies, heads, length, head size), and keys and values laid out as in a cache."""
-        qkv = layer.qkv(self._normalise(x)).view(studies, len(x) // studies, -1, self.head_dim)
-        rotated = qkv[:, :, : self.heads + self.key_heads].unflatten(3, (2, -1))
-        torch.addcmul(rotated * rotation[:, :, :1], rotated.flip(3), rotation[:, :, 1:], out=rotated)
-        qkv = qkv.transpose(1, 2)
-        return qkv[:, : self.heads], qkv[:, self.heads :].unflatten(1, (2, -1))
+        qkv = layer.qkv(self._normalise(x)).view(studies, x.shape[0] // studies, -1, 2, self.head_dim // 2)
+        rotated = qkv.narrow(2, 0, self.heads + self.key_heads)
+        torch.addcmul(rotated * rotation[0], rotated.flip(3), rotation[1], out=rotated)
+        query, keys_values = qkv.flatten(3).transpose(1, 2).split_with_sizes((self.heads, 2 * self.key_heads), 1)
+        return query, keys_values.view(studies, 2, self.key_heads, -1, self.head_dim)
 
     def _mix(self, layer: Layer, x: Tensor, query: Tensor, keys_values: Tensor, mask: Tensor) -> Tensor:
         key, value = keys_values.unbind(1)
         mixed = F.scaled_dot_product_attention(query, key, value, mask, enable_gqa=self.key_heads != self.heads)
-        x = layer.out.added_to(x, mixed.transpose(1, 2).reshape(len(x), -1))
-        gate, up = layer.gate_up(self._normalise(x)).chunk(2, 1)
-        return layer.down.added_to(x, F.silu(gate).mul_(up))
+        x = layer.out.added_to(x, mixed.transpose(1, 2).reshape(x.shape[0], -1))
+        normalised = self._normalise(x)
+        return layer.down.added_to(x, layer.up.times(layer.gate(normalised), normalised))

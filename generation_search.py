@@ -3,9 +3,11 @@
 A step changes its state in place and never reads a value on the host, so a GPU can replay it as a graph.
 """
 
+import math
 from dataclasses import dataclass
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from .configuration_cxrmate import CXRMateConfig
@@ -47,7 +49,7 @@ class Search:
         self.columns = torch.arange(self.width, device=device)
         allowed = self.grammar.allowed.repeat(2, 1, 1)  # from min_new_tokens on, and before
         allowed[1, Phase.IMPRESSION, self.grammar.eos] = False
-        self.penalties = torch.where(allowed, 0.0, -torch.inf)
+        self.penalties = torch.where(allowed, 0.0, -torch.inf).flatten(0, 1)
         self.free = self.grammar.free.float()
 
     def start(self, embeds: Tensor, positions: Tensor, phases: Tensor) -> State:
@@ -76,8 +78,8 @@ class Search:
         state["free_slot"] += self.width
 
     def constrain(self, state: State, scores: Tensor) -> Tensor:
-        early = (state["written"][:, None] < self.settings.min_new_tokens).long()
-        return self.penalties[early, state["phase"]].addcmul_(scores, self.free[state["phase"]])
+        rows = state["phase"].add(state["written"][:, None] < self.settings.min_new_tokens, alpha=len(Phase))
+        return F.embedding(rows, self.penalties).addcmul_(scores, F.embedding(state["phase"], self.free))
 
     def choose(self, state: State, logits: Tensor) -> tuple[Tensor, Tensor]:
         """Updates `reports` and `done`; gives each sequence's new token, and its phase before that token."""
@@ -126,7 +128,7 @@ class BeamSearch(Search):
     def choose(self, state: State, logits: Tensor) -> tuple[Tensor, Tensor]:
         width, written, vocabulary = self.width, state["written"][:1], logits.shape[2]
         totals = self.constrain(state, logits.log_softmax(2, dtype=torch.float32)).add_(state["beam_scores"][..., None])
-        scores, index = totals.flatten(1).topk(2 * width)  # at most `width` of them end here
+        scores, index = _top(totals.flatten(1), 2 * width)  # at most `width` of them end here
         parents, tokens = index // vocabulary, index % vocabulary
         candidates = _pick(state["beams"], parents).index_copy_(2, written, tokens[..., None])
         ends = (tokens == self.grammar.eos) | (written == self.settings.max_new_tokens - 1)
@@ -147,6 +149,17 @@ class BeamSearch(Search):
         if self.settings.early_stopping is True:
             state["done"] |= report_scores[:, -1] > -torch.inf
         return tokens.gather(1, running), state["phase"].gather(1, parents)
+
+
+def _top(scores: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """`scores.topk(count)` for a matrix. The best scores lie in the blocks with the best maxima, which are cheap."""
+    block = math.gcd(scores.shape[1], 2**4 * 3 * 5)
+    if block < 16 or scores.shape[1] < 4 * count * block:
+        return scores.topk(count)
+    blocks = scores.view(len(scores), -1, block)
+    best = blocks.amax(2).topk(count, sorted=False).indices
+    values, index = _pick(blocks, best).flatten(1).topk(count)
+    return values, (index % block).add_(best.gather(1, index // block), alpha=block)
 
 
 def _pick(rows: Tensor, index: Tensor) -> Tensor:

@@ -17,6 +17,7 @@ from .configuration_cxrmate import CXRMateConfig
 from .generation_cxrmate import CXRMateGenerationMixin, paper_generation_config
 from .generation_grammar import FINDINGS_SOURCE, IMAGE_SOURCE, IMPRESSION_SOURCE
 from .modeling_encoder import CXRMateEncoder
+from .packing_cxrmate import Linear
 
 IGNORED_LABEL = -100
 
@@ -142,6 +143,9 @@ class CXRMateForConditionalGeneration(CXRMatePreTrainedModel, CXRMateGenerationM
         self.lm_head = nn.Linear(config.text_config.hidden_size, config.text_config.vocab_size, bias=False)
         self.generation_config = paper_generation_config(config)
         self.post_init()
+        for module in self.modules():
+            if type(module) is nn.Linear:
+                module.__class__ = Linear
 
     def get_input_embeddings(self) -> nn.Module:
         return self.model.language_model.embed_tokens

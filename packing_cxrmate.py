@@ -1,4 +1,4 @@
-"""Weights rearranged for inference: how they are packed, and when they are packed again."""
+"""Fast matrix products: how weights are packed for inference, and when they are packed again."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -22,6 +22,18 @@ def uses_onednn(device: torch.device, dtype: torch.dtype) -> bool:
     return dtype == torch.float32 or (dtype == torch.bfloat16 and torch.ops.mkldnn._is_mkldnn_bf16_supported())
 
 
+class Linear(nn.Linear):
+    """On a CPU, a large float32 product runs as a convolution, which reaches oneDNN and is about twice as fast."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        large = x.numel() >= 128 * self.in_features and not torch.is_autocast_enabled("cpu")
+        if not (large and x.dtype == torch.float32 and uses_onednn(x.device, x.dtype)):
+            return super().forward(x)
+        grid = x.reshape(1, -1, 1, self.in_features).permute(0, 3, 1, 2)
+        weight = self.weight.view(self.out_features, 1, 1, -1).permute(0, 3, 1, 2)
+        return F.conv2d(grid, weight, self.bias).permute(0, 2, 3, 1).reshape(*x.shape[:-1], -1)
+
+
 class PackedLinear:
     """`activation(x @ weight.T + bias)`; on a CPU, one oneDNN call on weights in its blocked layout."""
 
@@ -43,6 +55,12 @@ class PackedLinear:
         if self.weight.is_mkldnn:
             return torch.ops.mkldnn._linear_pointwise.binary(x, residual, self.weight, self.bias, "add")
         return residual.addmm_(x, self.weight.T) if self.bias is None else residual.add_(self(x))
+
+    def times(self, factor: Tensor, x: Tensor) -> Tensor:
+        """`factor * self(x)` for matrices."""
+        if self.weight.is_mkldnn:
+            return torch.ops.mkldnn._linear_pointwise.binary(x, factor, self.weight, self.bias, "mul")
+        return self(x).mul_(factor)
 
 
 def packed(owner: nn.Module, pack: Callable[[torch.dtype], Packed], *others: nn.Module) -> Packed | None:

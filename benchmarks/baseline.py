@@ -4,6 +4,8 @@ As in the authors' code, studies are padded with black images that go through th
 of the image prompt, and self-critical training back-propagates through the sampling loop.
 """
 
+import copy
+
 import torch
 import torch.nn.functional as F
 from torch.nn.attention import SDPBackend, sdpa_kernel
@@ -17,6 +19,10 @@ class Baseline:
     """Shares the weights of `model`, and uses none of its packed or shared-prompt code."""
 
     def __init__(self, model, processor):
+        model = copy.deepcopy(model, {id(tensor): tensor for tensor in model.parameters()})
+        for module in model.modules():
+            if isinstance(module, torch.nn.Linear):
+                module.__class__ = torch.nn.Linear
         self.encoder, self.sources = model.model.encoder, model.model.source_embeddings
         self.device, pixels = model.device, processor.image_processor
         with torch.device("meta"):

@@ -28,8 +28,7 @@ def sampled_log_probabilities(logits: Tensor, allowed: Tensor, tokens: Tensor, t
 
 def entropies(logits: Tensor) -> Tensor:
     """Over the whole vocabulary, in nats."""
-    log_chances = logits.log_softmax(1)
-    return -(log_chances.exp() * log_chances).sum(1)
+    return -(logits.softmax(1) * logits.log_softmax(1)).sum(1)
 
 
 def east_losses(log_probability: Tensor, entropy: Tensor, advantage: Tensor, entropy_weight: float) -> Tensor:

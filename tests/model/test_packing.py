@@ -7,6 +7,8 @@ import pytest
 import torch
 from torch import nn
 
+from cxrmate.generation_search import _top
+
 
 @pytest.fixture
 def inputs(make_model, make_image):
@@ -99,3 +101,18 @@ def test_packed_weights_are_not_saved_and_go_with_their_model(make_model, inputs
     del model
     gc.collect()
     assert [part() for part in parts] == [None, None]
+
+
+def test_a_large_product_and_its_gradients_equal_torchs(make_model):
+    layer, x = make_model()[0].model.encoder.backbone.blocks3[0].mlp.fc1, torch.randn(3, 50, 16, requires_grad=True)
+    ours, theirs = layer(x), nn.Linear.forward(layer, x)
+    assert type(ours.grad_fn.next_functions[0][0]) is not type(theirs.grad_fn.next_functions[0][0])
+    gradients = [torch.autograd.grad(y.square().mean(), [x, layer.weight, layer.bias]) for y in (ours, theirs)]
+    torch.testing.assert_close((ours, gradients[0]), (theirs, gradients[1]))
+
+
+@pytest.mark.parametrize("size", [7, 4800, 120000])
+def test_the_blockwise_top_scores_are_torchs(size):
+    scores = torch.randperm(3 * size, generator=torch.Generator().manual_seed(size)).view(3, size).float()
+    scores[0, :5] += 1e6
+    torch.testing.assert_close(tuple(_top(scores, 4)), tuple(scores.topk(4)), atol=0, rtol=0)

@@ -1,23 +1,27 @@
 # The first stage of openi-small. Give --dataset, a manifest of Open-i.
 architecture:
-  vision_config: {backbone: resnet18.a1_in1k, image_size: 256}
-  text_config: {hidden_size: 256, intermediate_size: 768, num_hidden_layers: 4, num_attention_heads: 4, attention_dropout: 0.1}
+  vision_config: {backbone: resnet18.a1_in1k, image_size: 224}
+  text_config: {hidden_size: 256, intermediate_size: 768, num_hidden_layers: 3, num_attention_heads: 4}
+  weights_license: other
+  weights_notice: >-
+    These weights were trained on Open-i, the Indiana University chest X-ray collection of the U.S. National Library of
+    Medicine (Demner-Fushman et al., 2016), which is under CC BY-NC-ND 4.0. They are for non-commercial research only.
 encoder_weights: timm
-vocab_size: 2500
+vocab_size: 2000
 output_dir: runs/small-sft
 
 clean_reports: true
-jitter: 0.2
+max_images: 2
+jitter: 0.15
 single_image_share: 0.2
-finding_loss_weight: 2.0
+finding_loss_weight: 4.0
 learning_rate: 1.0e-3
-encoder_learning_rate: 4.0e-4
+encoder_learning_rate: 7.0e-4
 lr_scheduler_type: cosine
 warmup_steps: 50
 weight_decay: 0.05
-per_device_train_batch_size: 32
-per_device_eval_batch_size: 100
-num_train_epochs: 12
+per_device_train_batch_size: 16
+num_train_epochs: 11
 bf16: true
 logging_steps: 80
 

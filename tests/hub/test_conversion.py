@@ -1,0 +1,133 @@
+import json
+import re
+
+import pytest
+import torch
+from safetensors.torch import load_file, save_file
+
+import cxrmate
+from cxrmate.cli.main import main
+from cxrmate.data.vocabulary import complete_vocabulary, train_vocabulary
+from cxrmate.hub import conversion, loading, positions
+from cxrmate.hub.building import build
+from cxrmate.hub.example import example_radiograph
+from cxrmate.hub.warm_start import warm_start
+
+ENCODER = {"embed_dim": [8, 16, 16, 32], "depth": [1, 1, 1, 1], "head_dim": 8, "image_size": 64, "hidden_size": 768}
+
+
+def write_published(model, processor, folder):
+    """`model` in the authors' layout, with code that must never run, and a vocabulary that lacks "<" and "ó"."""
+    folder.mkdir()
+    save_file({conversion.published_name(name): t for name, t in model.state_dict().items()}, folder / "model.safetensors")
+    decoder = {**model.config.text_config.to_dict(), "max_length": 20, "section_ids": [1, 2], "rope_theta": 10000.0}
+    del decoder["rope_parameters"]
+    config = {"model_type": "vision-encoder-decoder", "auto_map": {"AutoConfig": "code.Config", "AutoModel": "code.Model"}}
+    (folder / "config.json").write_text(json.dumps({**config, "encoder": ENCODER, "decoder": decoder}))
+    (folder / "code.py").write_text("raise SystemExit('the source code ran')")
+    tokenizer = json.loads(processor.tokenizer.backend_tokenizer.to_str())
+    vocabulary, lacking = tokenizer["model"]["vocab"], {"<", "Ã", "³"}
+    for token in [token for token in vocabulary if lacking & set(token)]:
+        index = vocabulary.pop(token)
+        vocabulary[f"unused{index}"] = index
+    tokenizer["model"]["merges"] = [pair for pair in tokenizer["model"]["merges"] if not lacking & set("".join(pair))]
+    tokenizer["model"]["unk_token"] = None
+    (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
+    return folder
+
+
+@pytest.fixture
+def published(make_model, tmp_path):
+    return write_published(*make_model(), tmp_path / "published")
+
+
+@pytest.mark.parametrize("scheme", ["shared", "sequential"])
+def test_a_converted_model_computes_the_same(make_model, make_image, published, tmp_path, scheme):
+    assert main(["convert", str(published), str(tmp_path / "ours"), "--image-positions", scheme]) == 0
+    (model, processor), (original, _) = cxrmate.load(tmp_path / "ours", "cpu"), make_model(image_positions=scheme)
+    inputs = processor(images=[[make_image(0), make_image(1)]])
+    assert torch.equal(model(**inputs).logits, original(**inputs).logits)
+    assert model.generation_config.max_new_tokens == 512
+    assert main(["convert", str(published), str(tmp_path / "ours"), "--image-positions", scheme]) == 1  # never overwrites
+
+
+def test_every_wrong_tensor_is_named(published, tmp_path):
+    tensors = load_file(published / "model.safetensors")
+    tensors["decoder.surplus"] = tensors.pop("encoder.uniformer.norm.running_var")
+    tensors["token_type_embeddings.weight"] = torch.zeros(2, 32)
+    save_file(tensors, published / "model.safetensors")
+    message = (
+        "1 missing: encoder.uniformer.norm.running_var; 1 extra: decoder.surplus; "
+        "1 misshapen: token_type_embeddings.weight is [2, 32], not [3, 32]"
+    )
+    with pytest.raises(ValueError, match=re.escape(message)):
+        conversion.convert(published, tmp_path / "ours", "shared")
+    assert list(tmp_path.iterdir()) == [published]
+
+
+def test_weak_evidence_stops_the_conversion_and_names_the_option(published, tmp_path, capsys):
+    assert main(["convert", str(published), str(tmp_path / "ours")]) == 1
+    assert re.search(r"nats a token.*\n.*--image-positions", capsys.readouterr().err)
+    assert not (tmp_path / "ours").exists()
+
+
+@pytest.mark.parametrize("scheme", ["shared", "sequential"])
+def test_the_scheme_of_a_trained_model_is_found_and_its_conversion_cached(make_image, tmp_path, monkeypatch, scheme):
+    torch.manual_seed(0)
+    findings, impression = zip(*positions.REPORTS, strict=True)
+    vision = {"image_size": 64, "depths": [1] * 4, "widths": ENCODER["embed_dim"], "head_dim": 8, "patch_strides": [2] * 4}
+    text = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2, "num_attention_heads": 2}
+    tokenizer = train_vocabulary([*findings, *impression] * 2, 600)
+    model, processor = build(tokenizer, vision_config=vision, text_config=text, image_positions=scheme)
+    model.model.encoder.backbone.requires_grad_(False)
+    images = [processor.image_processor.fit(make_image(index)) for index in range(8)]
+    optimizer = torch.optim.AdamW(model.parameters(), 1e-2)
+    for step in range(80):
+        studies = [[images[(step + index) % 8]] * (1 + step % 3) for index in range(len(findings))]
+        batch = processor(images=studies, findings=findings, impression=impression)
+        optimizer.zero_grad()
+        model(**batch).loss.backward()
+        optimizer.step()
+    monkeypatch.setitem(ENCODER, "patch_size", [2] * 4)
+    monkeypatch.setattr(loading, "cached_assets_path", lambda *_: tmp_path / "cache")
+    source = write_published(model, processor, tmp_path / "published")
+    assert cxrmate.load(source, "cpu")[0].config.image_positions == scheme
+    monkeypatch.setattr(conversion, "convert", None)
+    [record] = cxrmate.generate([example_radiograph()], model=str(source), device="cpu")
+    assert record["findings"]
+
+
+def test_the_published_vocabulary_never_drops_text(published, tmp_path):
+    conversion.convert(published, tmp_path / "ours", "shared")
+    model, processor = cxrmate.load(tmp_path / "ours", "cpu")
+    with pytest.raises(ValueError, match="cannot spell '<', 'ó'"):
+        processor.report_ids("Nódulo <5 mm", None)
+    ids, head = processor.encode_text("The lungs are clear."), model.lm_head.weight.clone()
+    assert complete_vocabulary(model, processor) == 3
+    assert processor.decode_reports([processor.report_ids("Nódulo <5 mm", None)])[0]["findings"] == "Nódulo <5 mm"
+    assert processor.encode_text("The lungs are clear.") == ids
+    assert torch.equal(model.lm_head.weight[:-3], head)
+    assert model.config.text_config.vocab_size == len(processor.tokenizer)
+
+
+def test_a_warm_start_from_the_hub_layout_takes_its_head_size(make_model, tmp_path):
+    original, processor = make_model()
+    tensors = original.model.encoder.backbone.state_dict()
+    save_file({f"uniformer.{name}": tensor for name, tensor in tensors.items()}, tmp_path / "model.safetensors")
+    (tmp_path / "config.json").write_text(json.dumps(ENCODER))
+    model, _ = warm_start(processor.tokenizer, str(tmp_path), text_config=original.config.text_config.to_dict())
+    pixels = torch.randn(1, 3, 64, 64)
+    assert torch.equal(model.model.encoder.backbone(pixels), original.model.encoder.backbone(pixels))
+
+
+@pytest.mark.parametrize(("key", "prefix"), [(None, ""), ("state_dict", "module."), ("state_dict_ema", "")])
+def test_a_warm_start_from_the_original_file_needs_the_head_size(make_model, tmp_path, key, prefix):
+    original, processor = make_model()
+    tensors = original.model.encoder.backbone.state_dict()
+    saved = {prefix + name: t for name, t in {**tensors, "head.bias": torch.ones(1), "aux_head.bias": torch.ones(1)}.items()}
+    torch.save({key: saved, "epoch": 3} if key else saved, tmp_path / "uniformer.pth")
+    settings = {name: getattr(original.config, name).to_dict() for name in ("vision_config", "text_config")}
+    model, _ = warm_start(processor.tokenizer, str(tmp_path / "uniformer.pth"), **settings)
+    torch.testing.assert_close(model.model.encoder.backbone.state_dict(), tensors)
+    with pytest.raises(ValueError, match="head_dim"):
+        warm_start(processor.tokenizer, str(tmp_path / "uniformer.pth"))

@@ -1,0 +1,161 @@
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from cxrmate.generation_cxrmate import seeded_draws
+from cxrmate.trainer import rl
+from cxrmate.trainer.arguments import RLArguments
+from cxrmate.trainer.east import EASTTrainer
+from cxrmate.trainer.losses import east_losses, sampled_log_probabilities
+from cxrmate.trainer.rewards import finding_gain, load_reward
+
+REWARD = "def vowels(completions, **_):\n    return [sum(map(text.count, 'aeiou')) / 5 for text in completions]\n"
+
+
+@pytest.fixture
+def arguments(arguments, tmp_path):
+    (tmp_path / "rewards.py").write_text(REWARD)
+    defaults = {"reward": f"{tmp_path / 'rewards.py'}:vowels", "optim": "sgd", "learning_rate": 0.05, "max_new_tokens": 12}
+    return lambda name="run", **overrides: arguments(name, **{**defaults, **overrides})
+
+
+def history(folder, name):
+    return [entry[name] for entry in json.loads((folder / "trainer_state.json").read_text())["log_history"] if name in entry]
+
+
+def test_the_expected_gradient_is_the_exact_one(make_model, make_image, tmp_path):
+    """Three words, [SEP] and [EOS], for four tokens: every report is enumerated.
+
+    The exact side is the gradient of the expected reward, from the model's plain logits and a policy written out here.
+    """
+    words, top_k, length, weight = [20, 21, 22], 3, 4, 0.3
+    model, processor = make_model()
+    model.generation_config.suppress_tokens = [t for t in range(12, len(processor.tokenizer)) if t not in words]
+    args = RLArguments(tmp_path, top_k=top_k, use_cpu=True)
+    trainer, inputs = EASTTrainer(model, processor, args, reward=finding_gain), processor(images=make_image(0))
+    prompt, parameters = inputs["input_ids"], [p for p in model.parameters() if p.requires_grad]
+
+    def reports(written=(), chance=1.0, entropy=0.0):
+        if len(written) == length or written[-1:] == (2,):
+            yield written, chance, entropy / len(written)
+            return
+        logits = model(torch.tensor([[*prompt[0], *written]]), inputs["pixel_values"]).logits[0, -1]
+        allowed = words + ([] if written[-1:] in ((), (3,)) else [2 if 3 in written else 3])
+        top = logits[allowed].topk(top_k)
+        entropy = entropy + torch.distributions.Categorical(logits=logits).entropy()
+        for index, share in zip(top.indices, top.values.softmax(0), strict=True):
+            yield from reports((*written, allowed[index]), chance * share, entropy)
+
+    sequences, chances, entropy = zip(*reports(), strict=True)
+    chances, entropy, rewards = torch.stack(chances), torch.stack(entropy), torch.rand(len(sequences))
+    exact = torch.autograd.grad(-(chances * rewards).sum() - weight * (chances.detach() * entropy).sum(), parameters)
+
+    samples, count = torch.tensor([[*s, *[4] * (length - len(s))] for s in sequences]), len(sequences)
+    embeds = model.model.embed_images(prompt, inputs["pixel_values"]).expand(count, -1, -1)
+    scores = trainer.score(model, prompt.expand(count, -1), samples, embeds, torch.zeros(count, dtype=torch.bool))
+    losses = east_losses(*scores, rewards - rewards[0], weight)
+    torch.testing.assert_close(torch.autograd.grad((chances.detach() * losses).sum(), parameters), exact)
+    assert any(2 in sequence for sequence in sequences)
+
+    options = {"do_sample": True, "top_k": top_k, "num_return_sequences": 400, "max_new_tokens": length}
+    drawn = torch.cat([model.generate(**inputs, **options, draws=seeded_draws([s], 400, length)) for s in range(10)])
+    shares = (drawn[:, None, -length:] == samples).all(2).float().mean(0)
+    assert shares.sum() == pytest.approx(1)
+    assert (shares - chances).abs().max() < 0.025
+
+
+def test_a_token_that_rounding_pushed_out_of_the_top_still_has_a_probability():
+    logits, allowed = torch.tensor([[9.0, 2.0, 1.0, 1.0001]]), torch.tensor([[False, True, True, True]])
+    assert sampled_log_probabilities(logits, allowed, torch.tensor([2]), 2).exp() == pytest.approx(1 / (1 + torch.e))
+
+
+def test_a_larger_weight_gives_more_entropy(arguments, tmp_path):
+    finals = []
+    for weight in (0, 1, 10):
+        rl.main(arguments(str(weight), entropy_weight=weight, max_steps=12, optim="adamw_torch", learning_rate=3e-3))
+        finals.append(sum(history(tmp_path / str(weight), "entropy")[-4:]))
+    assert finals == sorted(set(finals))
+
+
+def test_reward_rises_while_the_encoder_stays_frozen_and_no_report_is_logged(arguments, weights, tiny_model_folder, tmp_path):
+    rl.main(arguments(max_steps=30, optim="adamw_torch", learning_rate=1e-2, entropy_weight=0))
+    for name in ("reward", "baseline_reward"):
+        values = history(tmp_path / "run", name)
+        assert sum(values[-5:]) > 1.5 * sum(values[:5])
+    assert all(len(history(tmp_path / "run", name)) == 30 for name in ("entropy", "length", "distinct_reports"))
+    for name, before in load_file(tiny_model_folder / "model.safetensors").items():
+        assert torch.equal(weights()[name], before) == name.startswith("model.encoder.")
+    assert not list((tmp_path / "run").glob("reports*"))
+
+
+def test_accumulation_equals_a_large_batch(arguments, weights):
+    """Six of the eight studies, then two: the epoch's last step is short."""
+    rl.main(arguments("large", per_device_train_batch_size=6))
+    rl.main(arguments("small", per_device_train_batch_size=3, gradient_accumulation_steps=2))
+    torch.testing.assert_close(weights("small"), weights("large"))
+
+
+def test_two_processes_equal_one(arguments, weights, tmp_path):
+    options = {"eval_strategy": "steps", "eval_steps": 3, "metric_for_best_model": "findings-f1", "save_steps": 3}
+    rl.main(arguments("one", **options))
+    with socket.socket() as spare:
+        spare.bind(("127.0.0.1", 0))
+        port = spare.getsockname()[1]
+    launcher = [sys.executable, "-m", "accelerate.commands.launch", "--multi_gpu", "--num_processes", "2"]
+    launcher += ["--main_process_ip", "127.0.0.1", "--main_process_port", str(port)]
+    command = [*launcher, rl.__file__, *arguments("two", **options, per_device_train_batch_size=2)]
+    done = subprocess.run(command, env=os.environ | {"OMP_NUM_THREADS": "1"}, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert (tmp_path / "two" / "checkpoint-3" / "rng_state_1.pth").exists()
+    torch.testing.assert_close(weights("two"), weights("one"))
+    for name in ("reward", "entropy", "eval_findings-f1"):
+        assert history(tmp_path / "two", name) == pytest.approx(history(tmp_path / "one", name), abs=1e-5)
+
+
+@pytest.mark.parametrize("last_whole", [2, 3])
+def test_a_run_killed_during_a_save_resumes_and_equals_an_unbroken_one(arguments, weights, tmp_path, last_whole):
+    options = {"max_steps": 5, "save_steps": 1, "optim": "adamw_torch", "learning_rate": 1e-3}
+    rl.main(arguments("unbroken", **options))
+    killed = tmp_path / "killed"
+    for step in (last_whole, last_whole + 1):
+        shutil.copytree(tmp_path / "unbroken" / f"checkpoint-{step}", killed / f"checkpoint-{step}")
+    shutil.copy(tmp_path / "unbroken" / "run.json", killed)
+    os.truncate(killed / f"checkpoint-{last_whole + 1}" / "trainer_state.json", 50)
+    os.truncate(killed / f"checkpoint-{last_whole + 1}" / "optimizer.pt", 50)
+    with pytest.raises(ValueError, match="another run"):
+        rl.main(arguments("killed", **options, entropy_weight=9))
+    rl.main(arguments("killed", **options))
+    torch.testing.assert_close(weights("killed"), weights("unbroken"), atol=0, rtol=0)
+    assert history(killed, "reward") == history(tmp_path / "unbroken", "reward")
+
+
+def test_a_rollout_writes_only_the_sections_of_its_reference(make_model, make_image, tmp_path):
+    model, processor = make_model()
+    calls = []
+    rows = [
+        {"study_id": str(i), "images": [make_image(i)], "findings": f, "impression": m, "reference": f + m}
+        for i, (f, m) in enumerate([("a", "b"), ("a", ""), ("", "b")])
+    ]
+    args = RLArguments(tmp_path, max_steps=1, use_cpu=True, save_strategy="no", log_reports=True, disable_tqdm=True)
+    EASTTrainer(model, processor, args, lambda **k: calls.append(k) or [None] * 6, train_dataset=rows).train()
+    [call] = calls
+    assert {"prompts", "completions", "completion_ids", "study_id", "reference"} <= call.keys()
+    for study, ids in zip(call["study_id"], call["completion_ids"], strict=True):
+        assert (ids[-3:] == [3, 7, 2], 3 in ids) == {"0": (False, True), "1": (True, True), "2": (False, False)}[study]
+    assert len((tmp_path / "reports-0.jsonl").read_text().splitlines()) == 3
+
+
+def test_rewards_mix_by_weight_and_bad_ones_are_named():
+    texts = ["Small effusion.", "Small effusion. Cardiomegaly.", "No effusion."]
+    mix = load_reward("0.5*abnormal-f1 + 2 * cxrmate.trainer.rewards:finding_gain")
+    assert mix(completions=texts, reference=texts[:1] * 3) == pytest.approx([2.5, 1 / 3 + 1.5, 0])
+    for description, message in (("a**b", "cannot read"), ("nope", "no metric"), ("json:no", "no function")):
+        with pytest.raises(ValueError, match=message):
+            load_reward(description)
