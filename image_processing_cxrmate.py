@@ -11,6 +11,7 @@ from torchvision.transforms.v2 import functional as vision
 from transformers import BaseImageProcessor, BatchFeature
 
 from .image_reading_cxrmate import read_image
+from .image_resizing import resize_short_side
 
 
 class CXRMateImageProcessor(BaseImageProcessor):
@@ -30,7 +31,7 @@ class CXRMateImageProcessor(BaseImageProcessor):
 
     def resized(self, image: Any) -> Tensor:
         """(1, height, width) in 8 bits, with the short side at `image_size`."""
-        return vision.resize(vision.pil_to_tensor(read_image(image)), [self.image_size], antialias=True)
+        return resize_short_side(vision.pil_to_tensor(read_image(image)), self.image_size)
 
     def fit(self, image: Any) -> Image.Image:
         """The image as the model sees it. Given in the original's place, it yields the same pixels."""

@@ -8,6 +8,7 @@ from typing import Any
 from transformers import BatchFeature, PreTrainedTokenizerFast, ProcessorMixin
 
 from .image_processing_cxrmate import CXRMateImageProcessor
+from .image_reading_cxrmate import require_one_patient
 
 SECTIONS = ("both", "findings", "impression")
 IMAGE, BOS, SEP, EOS, NO_FINDINGS, NO_IMPRESSION = MARKERS = "[PMT]", "[BOS]", "[SEP]", "[EOS]", "[NF]", "[NI]"
@@ -192,6 +193,7 @@ class CXRMateProcessor(ProcessorMixin):
                     f"it reads {self.max_length} tokens, {self.tokens_per_image} for each image "
                     f"and {self.max_report_tokens} for the report"
                 )
+            require_one_patient(study)
         return studies
 
     def _start(self, study: list[Any]) -> list[int]:
