@@ -8,13 +8,14 @@ import argparse
 import sys
 import warnings
 from contextlib import ExitStack
+from dataclasses import fields
 from pathlib import Path
 from typing import TextIO
 
 from cxrmate.cli.options import add_device_options, positive
 from cxrmate.hub.locating import DEFAULT_MODEL
 from cxrmate.inference.formatting import format_record, json_line
-from cxrmate.inference.settings import SECTIONS, Settings
+from cxrmate.inference.settings import SAMPLES, SECTIONS, TEMPERATURE, Settings
 
 SOME_FAILED = 3
 
@@ -32,12 +33,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         ("--study-per-folder", "folder", "the images in each folder are one study"),
     ):
         grouping.add_argument(flag, dest="group", action="store_const", const=group, default="auto", help=text)
+    add("--agreement", action="store_true", help="give the share of sampled reports that state each finding")
+    add_decoding_options(parser)
+    add("--workers", type=positive, metavar="N", help="threads that read images (default: one a core, at most 8)")
+    add_device_options(parser)
+
+
+def add_decoding_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
     add("--sections", choices=SECTIONS, default="both", help="what to write (default: both)")
     add("--num-beams", type=positive, metavar="N", help="1 is greedy (default: the model's, usually 4)")
     add("--max-new-tokens", type=positive, metavar="N", help="a report's length limit (default: the model's)")
     add("--batch-size", type=positive, metavar="N", help="studies a batch (default: 16 on a CPU, 32 on a GPU)")
-    add("--workers", type=positive, metavar="N", help="threads that read images (default: one a core, at most 8)")
-    add_device_options(parser)
+    add("--consensus", metavar="METRIC", help="no beams: take the sample closest to the others, by rouge-l for example")
+    add("--samples", type=int, default=SAMPLES, metavar="N", help="for agreement and consensus (default: %(default)s)")
+    add("--temperature", type=float, default=TEMPERATURE, metavar="T", help="of those samples (default: %(default)s)")
+
+
+def decoding_settings(args: argparse.Namespace) -> Settings:
+    return Settings(**{field.name: getattr(args, field.name) for field in fields(Settings)})
 
 
 def run(args: argparse.Namespace) -> int:
@@ -46,11 +60,11 @@ def run(args: argparse.Namespace) -> int:
     if args.output and args.output.suffix.lower() in (".csv", ".tsv", ".xlsx"):
         raise ValueError(f"{args.output}: the output is JSON Lines; end its name with .jsonl")
     warnings.filterwarnings("ignore", module="pydicom|PIL")  # they quote headers, which can name a patient
+    settings = decoding_settings(args)
     plan = find_studies(args.inputs, args.split, args.group)
 
     from cxrmate.inference.job import Options, run_job  # after the input is known to be good, since torch loads slowly
 
-    settings = Settings(args.sections, args.num_beams, args.max_new_tokens)
     options = Options(args.model, settings, args.device, args.dtype, args.batch_size, args.workers)
     render = json_line if args.json or args.output else lambda record: format_record(record) + "\n\n"
     with ExitStack() as stack:

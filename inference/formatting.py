@@ -22,6 +22,8 @@ def format_record(record: Record) -> str:
         if record[section] is not None:
             lines = textwrap.wrap(record[section], WIDTH - LABEL_WIDTH, break_on_hyphens=False) or ["(not reached)"]
             rows += [_row("" if place else section.capitalize(), line) for place, line in enumerate(lines)]
+    if "agreement" in record:
+        rows += [_row("" if place else "Agreement", line) for place, line in enumerate(_agreement_lines(record))]
     if record["truncated"]:
         rows.append(_row("Note", "The report was cut at the length limit."))
     return "\n".join(rows)
@@ -29,6 +31,16 @@ def format_record(record: Record) -> str:
 
 def json_line(record: Record) -> str:
     return json.dumps(record) + "\n"
+
+
+def _agreement_lines(record: Record) -> list[str]:
+    if record["agreement"] is None:
+        return ["(for English reports only)"]
+    return [
+        f"{share:4.0%}  {finding}{'' if finding in record['stated'] else ' (left out of the report)'}"
+        for finding, share in record["agreement"].items()
+        if share or finding in record["stated"]
+    ] or ["(no sample states a listed finding)"]
 
 
 def _row(label: str, text: str) -> str:

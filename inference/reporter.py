@@ -11,8 +11,12 @@ from torchvision.transforms.v2.functional import pil_to_tensor, to_pil_image
 from cxrmate.image_checks import is_blank
 from cxrmate.image_reading_cxrmate import name_of, read_image, require_one_patient
 from cxrmate.image_resizing import resize_short_side
+from cxrmate.metrics import load_metric
 
+from .agreement import agreement
+from .consensus import consensus
 from .grouping import Job
+from .sampling import draw_samples
 from .settings import Record, Settings, images_digest
 
 CPU_BATCH_SIZE, GPU_BATCH_SIZE = 16, 32
@@ -37,6 +41,7 @@ class Reporter:
         self.model, self.processor, self.settings = model, processor, settings or Settings()
         self.name = str(model.name_or_path or type(model).__name__)
         self.model_digest = model_digest
+        self.metric = load_metric(self.settings.consensus, device=model.device) if self.settings.consensus else None
 
     def read(self, sources: Sequence[Any]) -> list[Image.Image]:
         """One study's images, from paths, open files or bytes. ValueError names the file and the cause."""
@@ -92,9 +97,18 @@ class Reporter:
     def _generate(self, studies: Sequence[Sequence[Image.Image]]) -> list[Record]:
         sections = self.settings.sections
         inputs = self.processor(images=[list(study) for study in studies], sections=sections, return_tensors="pt")
-        ids = self.model.generate(**inputs.to(self.model.device), **self.settings.generate_arguments())
+        inputs = inputs.to(self.model.device)
+        with torch.no_grad():
+            inputs["image_embeds"] = self.model.model.embed_images(inputs["input_ids"], inputs.pop("pixel_values"))
+        samples = draw_samples(self.model, self.processor, inputs, self.settings) if self.settings.sampled else []
+        if self.metric:
+            reports = [consensus(drawn, self.metric) for drawn in samples]
+        else:
+            reports = self.processor.decode_reports(self.model.generate(**inputs, **self.settings.generate_arguments()))
+        if self.settings.agreement:
+            reports = [report | agreement(report, drawn) for report, drawn in zip(reports, samples, strict=True)]
         unasked = {name: None for name in ("findings", "impression") if sections not in ("both", name)}
-        return [report | unasked for report in self.processor.decode_reports(ids)]
+        return [report | unasked for report in reports]
 
 
 def default_batch_size(device: torch.device) -> int:

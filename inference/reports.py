@@ -37,7 +37,9 @@ def generate(
         group: "auto" joins DICOM files by StudyInstanceUID and makes every other image a study; "folder" makes a
             study of each folder; "all" makes one study of everything.
         workers: how many threads read images.
-        settings: `sections` ("both", "findings" or "impression"), `num_beams` and `max_new_tokens`.
+        settings: `sections` ("both", "findings" or "impression"), `num_beams` and `max_new_tokens`;
+            `agreement` (True adds the share of samples that state each finding), `consensus` (a metric's name, under
+            which the most typical sample becomes the report), and for those two `samples` and `temperature`.
     """
     chosen = Settings(**settings)
     for name, value in (("batch_size", batch_size), ("workers", workers)):

@@ -1,14 +1,18 @@
 """What decides a report, and how a record says so."""
 
 import hashlib
+import math
 import os
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from cxrmate.metrics import METRIC_NAMES
+
 SECTIONS = ("both", "findings", "impression")
 SAMPLE_BYTES = 4096
+SAMPLES, TEMPERATURE = 16, 1.0
 
 Record = dict[str, Any]
 
@@ -20,12 +24,35 @@ class Settings:
     sections: str = "both"
     num_beams: int | None = None
     max_new_tokens: int | None = None
+    agreement: bool = False
+    consensus: str | None = None  # a metric's name: the report is then the sample that agrees most with the others
+    samples: int = SAMPLES
+    temperature: float = TEMPERATURE
 
     def __post_init__(self) -> None:
         if self.sections not in SECTIONS:
             raise ValueError(f"sections must be one of {', '.join(SECTIONS)}, not {self.sections!r}")
         for name, value in self.generate_arguments().items():
             require_positive(name, value)
+        if self.consensus not in (None, *METRIC_NAMES):
+            raise ValueError(f"consensus must be one of {', '.join(METRIC_NAMES)}, not {self.consensus!r}")
+        if self.consensus and self.num_beams:
+            raise ValueError("consensus takes the place of beam search, so it takes no num_beams")
+        if not isinstance(self.samples, int) or self.samples < 2:
+            raise ValueError(f"samples must be a whole number of 2 or more, not {self.samples!r}")
+        if not isinstance(self.temperature, int | float) or not 0.01 <= self.temperature < math.inf:
+            raise ValueError(f"temperature must be a number of 0.01 or more, not {self.temperature!r}")
+        if not self.sampled and (self.samples, self.temperature) != (SAMPLES, TEMPERATURE):
+            raise ValueError("samples and temperature are for agreement and consensus; ask for one of those")
+
+    @property
+    def sampled(self) -> bool:
+        return bool(self.agreement or self.consensus)
+
+    def without_agreement(self) -> "Settings":
+        if self.consensus:
+            return replace(self, agreement=False)
+        return replace(self, agreement=False, samples=SAMPLES, temperature=TEMPERATURE)
 
     def generate_arguments(self) -> dict[str, int]:
         return {name: value for name in ("num_beams", "max_new_tokens") if (value := getattr(self, name)) is not None}
@@ -33,6 +60,8 @@ class Settings:
     def stamp(self, model_digest: str | None, dtype: object) -> Record:
         """The keys that tie a record to its run. Defaults are left out, so a new setting changes no older stamp."""
         defaults = {**asdict(Settings()), "dtype": "float32"}
+        if self.sampled:  # a share means little without them
+            defaults |= {"samples": None, "temperature": None}
         given = {**asdict(self), "dtype": str(dtype).removeprefix("torch.")}
         return {"model_digest": model_digest, "settings": {k: v for k, v in given.items() if v != defaults[k]}}
 
