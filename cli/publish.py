@@ -1,4 +1,4 @@
-"""Make a model or a training checkpoint a complete Hub repository."""
+"""Make a model or a training checkpoint a complete Hub repository, or a Space."""
 
 import argparse
 
@@ -10,7 +10,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     target.add_argument("--output", metavar="DIR", help="write to this new folder")
     parser.add_argument("--public", action="store_true", help="a new repository is otherwise private")
     parser.add_argument("--license", metavar="ID", help="the weights' licence (default: the one the model carries)")
-    parser.add_argument(
+    kind = parser.add_mutually_exclusive_group()
+    kind.add_argument("--space", action="store_true", help="make a Space that runs the model's page and API")
+    kind.add_argument(
         "--example",
         metavar="IMAGE",
         action="append",
@@ -21,11 +23,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from cxrmate.hub.publishing import upload_repository, write_repository
+    from cxrmate.hub.space import upload_space, write_space
 
-    options = {"examples": args.example, "license": args.license}
+    options = {"license": args.license} | ({} if args.space else {"examples": args.example})
     if args.repo:
-        print(upload_repository(args.model, args.repo, args.public, **options))
+        print((upload_space if args.space else upload_repository)(args.model, args.repo, args.public, **options))
     else:
-        write_repository(args.model, args.output, **options)
+        (write_space if args.space else write_repository)(args.model, args.output, **options)
         print(args.output)
     return 0

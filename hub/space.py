@@ -1,0 +1,69 @@
+"""A Space with the page and the API of `cxrmate serve`. It holds its own copy of the model and of this package."""
+
+import shutil
+import tempfile
+from importlib.metadata import distribution, version
+from pathlib import Path
+
+from huggingface_hub import HfApi, SpaceCardData
+from huggingface_hub.utils import validate_repo_id
+
+from cxrmate.files.extras import require
+
+from .card import TEMPLATES
+from .folders import new_folder
+from .locating import DEFAULT_MODEL, read_json
+from .publishing import write_repository
+
+PACKAGE = Path(__file__).parents[1]
+FOLDERS = ("data", "files", "hub", "inference", "metrics", "serving")
+
+
+def write_space(model: str | Path, output: str | Path, license: str | None = None) -> None:
+    """`license` is a Hub licence id for the weights. Default: the one that the model carries."""
+    require("serve", "gradio")
+    name = Path(model).resolve().name if Path(model).is_dir() else str(model)  # a local path is not for visitors
+    with new_folder(Path(output)) as folder:
+        write_repository(model, folder / "model", license=license)
+        _copy_package(folder / "cxrmate")
+        needs = (folder / "model" / "requirements.txt").read_text()
+        (folder / "requirements.txt").write_text(f"{needs}pydicom-data\ngradio=={version('gradio')}\n")
+        config = read_json(folder / "model" / "config.json")
+        card = SpaceCardData(
+            title="cxrmate",
+            sdk="gradio",
+            sdk_version=version("gradio"),
+            python_version="3.11",
+            app_file="app.py",
+            license=config.get("weights_license") or "unknown",
+        )
+        for template, target in (("space_app.py.in", "app.py"), ("space_card.md", "README.md")):
+            text = (TEMPLATES / template).read_text(encoding="utf-8")
+            text = text.format(name=name, metadata=card.to_yaml(), notice=config.get("weights_notice") or "")
+            (folder / target).write_text(text.rstrip() + "\n", encoding="utf-8")
+
+
+def upload_space(model: str | Path, repository: str, public: bool = False, license: str | None = None) -> str:
+    """As `write_space`, to the Hub in one commit. An existing Space keeps its visibility. Gives its address."""
+    validate_repo_id(repository)
+    api = HfApi()
+    repository = repository if "/" in repository else f"{api.whoami()['name']}/{repository}"
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch, "space")
+        write_space(model, folder, license)
+        address = api.create_repo(repository, repo_type="space", space_sdk="gradio", private=not public, exist_ok=True)
+        api.upload_folder(
+            repo_id=repository, repo_type="space", folder_path=folder, commit_message="Publish with cxrmate"
+        )
+    return str(address)
+
+
+def _copy_package(target: Path) -> None:
+    for name in FOLDERS:
+        shutil.copytree(
+            PACKAGE / name, target / name, ignore=shutil.ignore_patterns("__pycache__", ".*", DEFAULT_MODEL)
+        )
+    for file in PACKAGE.glob("*.py"):
+        shutil.copyfile(file, target / file.name)
+    for name in ("LICENSE", "NOTICE"):
+        (target / name).write_text(distribution("cxrmate").read_text(f"licenses/{name}") or "", encoding="utf-8")

@@ -1,0 +1,49 @@
+import pytest
+
+from cxrmate.cli.main import main
+from cxrmate.serving.access import Access
+
+
+@pytest.mark.parametrize("host", ["0.0.0.0", "::", "", "192.0.2.1", "localhost.example"])
+def test_only_loopback_may_go_without_a_token(host):
+    with pytest.raises(ValueError, match="needs a token"):
+        Access().check_address(host)
+    Access("secret").check_address(host)
+
+
+def test_the_command_refuses_before_it_loads_a_model(capsys, monkeypatch):
+    monkeypatch.setenv("CXRMATE_TOKEN", "")
+    assert main(["serve", "--host", "0.0.0.0", "--model", "absent"]) == 1
+    assert "CXRMATE_TOKEN" in capsys.readouterr().err
+
+
+def test_a_token_guards_all_but_health(start, post, files):
+    with start(access=Access("secret")) as client:
+        assert client.get("/health").json() == {"status": "ok"}
+        for header in ("", "Bearer wrong", "Bearer", "secret", "Basic !", "Basic c2VjcmV0Og=="):
+            headers = {"Authorization": header}
+            assert post(client, files / "0.png", headers=headers).status_code == 401
+            assert client.get("/", headers=headers).status_code == 401
+        assert post(client, files / "0.png", headers={"Authorization": "Bearer secret"}).status_code == 200
+        assert client.get("/", auth=("anyone", "secret")).status_code == 200
+        assert "token" in client.get("/openapi.json", auth=("", "secret")).json()["components"]["securitySchemes"]
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({"Host": "site.example"}, 403),
+        ({"Origin": "http://site.example"}, 403),
+        ({"Origin": "null"}, 403),
+        ({"Host": "localhost:1", "Origin": "http://localhost:1"}, 200),
+        ({"Host": "[::1]:1"}, 200),
+    ],
+)
+def test_other_sites_cannot_use_a_local_server(client, post, files, headers, status):
+    assert post(client, files / "0.png", headers=headers).status_code == status
+
+
+def test_gradio_stores_and_serves_no_files(client, files):
+    assert client.post("/gradio_api/upload", files={"files": ("a.png", b"x")}).status_code == 404
+    assert client.get(f"/gradio_api/file={files / '0.png'}").status_code == 404
+    assert client.post("/", content=b"x").status_code == 405
