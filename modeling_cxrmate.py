@@ -4,7 +4,6 @@ A sequence is image placeholders, [BOS], findings, [SEP], impression, [EOS]. Sou
 follow from the ids, so no caller passes them.
 """
 
-from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -20,16 +19,6 @@ from .modeling_encoder import CXRMateEncoder
 from .packing_cxrmate import Linear
 
 IGNORED_LABEL = -100
-
-
-@dataclass
-class CXRMateModelOutput(BaseModelOutputWithPast):
-    image_embeds: Tensor | None = None
-
-
-@dataclass
-class CXRMateOutput(CausalLMOutputWithPast):
-    image_embeds: Tensor | None = None
 
 
 class CXRMatePreTrainedModel(PreTrainedModel):
@@ -109,7 +98,7 @@ class CXRMateModel(CXRMatePreTrainedModel):
         attention_mask: Tensor | None = None,
         image_embeds: Tensor | None = None,
         **kwargs: Any,
-    ) -> CXRMateModelOutput:
+    ) -> BaseModelOutputWithPast:
         """`image_embeds`, from `embed_images`, can replace `pixel_values`. Other arguments go to the Llama decoder.
 
         With a cache, `input_ids` is still the whole sequence, and only the tokens that the cache lacks are computed.
@@ -125,13 +114,12 @@ class CXRMateModel(CXRMatePreTrainedModel):
         if cache is not None:  # a static cache has more keys than tokens
             spare = cache.get_mask_sizes(mask.shape[2], 0)[0] - mask.shape[3]
             mask = F.pad(mask, (0, spare), value=torch.finfo(mask.dtype).min)
-        outputs = self.language_model(
+        return self.language_model(
             inputs_embeds=self.embed(input_ids, image_embeds)[:, start:],
             position_ids=self.positions(input_ids, real)[:, start:],
             attention_mask=mask,
             **{**kwargs, "return_dict": True},
         )
-        return CXRMateModelOutput(**outputs, image_embeds=image_embeds)
 
 
 class CXRMateForConditionalGeneration(CXRMatePreTrainedModel, CXRMateGenerationMixin):
@@ -164,7 +152,7 @@ class CXRMateForConditionalGeneration(CXRMatePreTrainedModel, CXRMateGenerationM
         num_items_in_batch: Tensor | int | None = None,
         findings_only: Tensor | None = None,
         **kwargs: Any,
-    ) -> CXRMateOutput:
+    ) -> CausalLMOutputWithPast:
         """The loss is the mean over labelled tokens, or their sum over `num_items_in_batch`.
 
         In training mode with labels, logits are computed only where there is a label, and none are returned.
@@ -185,7 +173,7 @@ class CXRMateForConditionalGeneration(CXRMatePreTrainedModel, CXRMateGenerationM
             logits = self.lm_head(
                 hidden[logits_to_keep] if isinstance(logits_to_keep, Tensor) else hidden[:, -logits_to_keep:]
             )
-        return CXRMateOutput(loss=loss, logits=logits, **outputs)
+        return CausalLMOutputWithPast(loss=loss, logits=logits, **outputs)
 
 
 CXRMateForConditionalGeneration.register_for_auto_class("AutoModel")

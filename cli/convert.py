@@ -9,7 +9,9 @@ import argparse
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("source", help="a folder, or a Hub id such as aehrc/cxrmate-rrg24 (ID@REVISION pins it)")
     parser.add_argument("output", help="a new folder")
-    parser.add_argument(
+    scheme = parser.add_mutually_exclusive_group()
+    scheme.add_argument("--studies", metavar="MANIFEST", help="measure the scheme on these real studies and reports")
+    scheme.add_argument(
         "--image-positions",
         choices=["shared", "sequential"],
         help="the scheme that the weights were trained with (default: measure it)",
@@ -19,6 +21,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from cxrmate.hub.conversion import convert
 
-    convert(args.source, args.output, args.image_positions)
+    convert(args.source, args.output, args.image_positions, args.studies)
     print(args.output)
     return 0

@@ -1,4 +1,4 @@
-"""Takes out of English training reports what no image can tell: redaction marks and comparisons with earlier studies."""
+"""Takes out of English training reports what no image can tell: redactions, and comparisons with earlier studies."""
 
 import re
 from collections.abc import Callable
@@ -24,7 +24,7 @@ COMPARISON = re.compile(
 def clean_report(text: str, matters: Callable[[str], bool]) -> str:
     """Drops each sentence that compares or has a redaction, and list numbers.
 
-    A redacted sentence that `matters`, such as one that states a finding, loses only its marks.
+    Sentences that `matter`, such as those that state a finding, go first, and lose only the marks of a redaction.
     """
     kept = []
     for sentence in re.split(r"(?<=\.)\s+", re.sub(r"\bx-XXXX", "x-ray", text)):
@@ -34,4 +34,4 @@ def clean_report(text: str, matters: Callable[[str], bool]) -> str:
         sentence = re.sub(r"\s+([.,])", r"\1", " ".join(sentence.split())).lstrip(",. ")
         if re.search(r"[A-Za-z]{2}", sentence) and not COMPARISON.search(sentence):
             kept.append(sentence[0].upper() + sentence[1:].rstrip(".") + ".")
-    return " ".join(kept)
+    return " ".join(sorted(kept, key=lambda sentence: not matters(sentence)))

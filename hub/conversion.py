@@ -4,11 +4,13 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from cxrmate.data.sources import read_studies
 from cxrmate.data.vocabulary import wrap_tokenizer
 from cxrmate.modeling_cxrmate import CXRMateForConditionalGeneration
 
 from .building import configure, make_processor
 from .folders import new_folder, save
+from .loading import choose_device
 from .locating import locate, read_json
 from .positions import measure
 from .warm_start import uniformer_settings
@@ -32,18 +34,25 @@ NOTICE = (
 )
 
 
-def convert(source: str | Path, output: str | Path, image_positions: str | None = None) -> None:
-    """`source` is a folder or a Hub id. Without `image_positions`, it is measured and the evidence printed."""
+def convert(
+    source: str | Path, output: str | Path, image_positions: str | None = None, studies: str | Path | None = None
+) -> None:
+    """`source` is a folder or a Hub id. Without `image_positions`, it is measured and the evidence printed.
+
+    `studies`, a manifest or a prepared data set like the model's training data, gives stronger evidence.
+    """
     with new_folder(Path(output)) as draft:
         folder = locate(source)
         model, processor = _read(folder, image_positions or "shared")
         if image_positions is None:
-            scheme, evidence = measure(model, processor).verdict()
+            scheme, evidence = measure(
+                model.to(choose_device(None)), processor, read_studies(studies) if studies else None
+            ).verdict()
             print(f"image positions: {evidence}", file=sys.stderr)
             if scheme is None:
                 raise ValueError(
-                    f"{source}: its behaviour does not clearly show its image position scheme; if you know it, run "
-                    "cxrmate convert with --image-positions shared or --image-positions sequential"
+                    f"{source}: its behaviour does not clearly show its image position scheme; run cxrmate convert "
+                    "with --image-positions shared or sequential, or measure it on real reports with --studies"
                 )
             print(f"image positions: chose {scheme}", file=sys.stderr)
             model.config.image_positions = scheme

@@ -9,6 +9,7 @@ import torch
 import torch.nn.functional as F
 
 from cxrmate.configuration_cxrmate import IMAGE_POSITIONS
+from cxrmate.data.manifest import Study
 
 from .example import example_radiograph
 
@@ -37,18 +38,21 @@ REPORTS = [
         "No active disease.",
     ),
 ]
-IMAGE_COUNTS = 1, 2, 3
 MOST_LOSS_SHARE = 0.6  # of guessing's loss; a model over it cannot write reports under that scheme
-LEAST_MARGIN = 0.02  # nats a token
 LEAST_T = 3.0  # the mean margin, in standard errors over the reports
+# A model's own studies favour the right scheme. Text of another style can favour the wrong one, in small models by
+# up to 0.11 nats a token, so on REPORTS only a margin well over that counts.
+LEAST_MARGIN_ON_REPORTS = 0.25
+MOST_STUDIES, BATCH_SIZE = 500, 5
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """Each scheme's loss in nats a token, for each report, averaged over the image counts."""
+    """Each scheme's loss on each report, in nats a token."""
 
     losses: dict[str, list[float]]
     guessing_loss: float
+    least_margin: float
 
     def verdict(self) -> tuple[str | None, str]:
         """The scheme, or None if the evidence is weak; and the figures in words."""
@@ -57,33 +61,50 @@ class Evidence:
         margins = others - losses
         t = float(margins.mean() / margins.std().clamp(min=1e-9)) * math.sqrt(len(margins))
         text = (
-            f"loss on {len(margins)} plain reports, in nats a token: {best} {losses.mean():.3f}, "
+            f"loss on {len(margins)} reports, in nats a token: {best} {losses.mean():.3f}, "
             f"{other} {others.mean():.3f}, guessing {self.guessing_loss:.3f}; "
             f"{best} is better on {int((margins > 0).sum())}, by {margins.mean():.3f} (t = {t:.1f})"
         )
-        strong = (
-            losses.mean() < MOST_LOSS_SHARE * self.guessing_loss and margins.mean() >= LEAST_MARGIN and t >= LEAST_T
-        )
-        return best if strong else None, text
+        fluent = losses.mean() < MOST_LOSS_SHARE * self.guessing_loss
+        return best if fluent and margins.mean() > self.least_margin and t >= LEAST_T else None, text
 
 
 @torch.no_grad()
-def measure(model: Any, processor: Any, image: Any = None, reports: Sequence[tuple[str, str]] = REPORTS) -> Evidence:
-    """Scores `reports` under each scheme, for studies that repeat one radiograph."""
-    image = processor.image_processor.fit(example_radiograph() if image is None else image)
-    features = model.model.encoder(processor.image_processor(image)["pixel_values"])
-    findings, impression = zip(*reports, strict=True)
-    losses = {scheme: torch.zeros(len(reports)) for scheme in IMAGE_POSITIONS}
+def measure(model: Any, processor: Any, studies: Sequence[Study] | None = None) -> Evidence:
+    """Scores reports under each scheme: those of `studies`, or else plain ones for two copies of a real radiograph."""
+    if studies is None:
+        image = processor.image_processor.fit(example_radiograph())
+        features = model.model.encoder(processor.image_processor(image)["pixel_values"]).repeat(1, 2, 1)
+        cases = [([image, image], *report) for report in REPORTS]
+    else:
+        cases = [
+            (list(study.images), study.findings or "", study.impression or "")
+            for study in studies
+            if _usable(study, processor)
+        ][:MOST_STUDIES]
+        if len(cases) < len(REPORTS):
+            raise ValueError(f"at least {len(REPORTS)} studies with a report are needed, and there are {len(cases)}")
+    losses: dict[str, list[float]] = {scheme: [] for scheme in IMAGE_POSITIONS}
     original = model.config.image_positions
-    for count in IMAGE_COUNTS:
-        batch = processor(images=[[image] * count] * len(reports), findings=findings, impression=impression)
-        labels = F.pad(batch["labels"][:, 1:], (0, 1), value=-100)
+    for start in range(0, len(cases), BATCH_SIZE):
+        images, findings, impression = zip(*cases[start : start + BATCH_SIZE], strict=True)
+        batch = processor(images=images, findings=findings, impression=impression).to(model.device)
+        ids, labels = batch["input_ids"], F.pad(batch["labels"][:, 1:], (0, 1), value=-100)
+        embeds = features if studies is None else model.model.embed_images(ids, batch["pixel_values"])
         scored = labels != -100
         for scheme in IMAGE_POSITIONS:
             model.config.image_positions = scheme
-            embeds = features.repeat(len(reports), count, 1)
-            logits = model(batch["input_ids"], image_embeds=embeds, logits_to_keep=scored, use_cache=False).logits
+            logits = model(ids, image_embeds=embeds, logits_to_keep=scored, use_cache=False).logits
             each = F.cross_entropy(logits, labels[scored], reduction="none").split(scored.sum(1).tolist())
-            losses[scheme] += torch.stack([tokens.mean() for tokens in each]) / len(IMAGE_COUNTS)
+            losses[scheme] += [float(tokens.mean()) for tokens in each]
     model.config.image_positions = original
-    return Evidence({scheme: values.tolist() for scheme, values in losses.items()}, math.log(len(processor.tokenizer)))
+    return Evidence(losses, math.log(len(processor.tokenizer)), LEAST_MARGIN_ON_REPORTS if studies is None else 0)
+
+
+def _usable(study: Study, processor: Any) -> bool:
+    """Whether the study has a report that the vocabulary can spell, and fits the model."""
+    try:
+        processor.report_ids(study.findings, study.impression)
+    except ValueError:
+        return False
+    return bool(study.findings or study.impression) and len(study.images) <= processor.max_images

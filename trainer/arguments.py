@@ -29,7 +29,9 @@ class ReportArguments(TrainingArguments):
     augment: bool = option(True, "The paper's random crop and rotation.")
     jitter: float = option(0.0, "Also zoom in, and change contrast and gamma, by up to this share.")
     single_image_share: float = option(0.0, "How often a study keeps only one of its images.")
-    clean_reports: bool = option(False, "Drop redactions (XXXX) and comparisons from English training reports.")
+    clean_reports: bool = option(
+        False, "In English training reports, drop XXXX and comparisons, and put findings first."
+    )
     generation_num_beams: int | None = option(None, "Beams for validation reports. Default: the model's.")
     max_new_tokens: int | None = option(None, "The longest report to generate. Default: the model's.")
 
@@ -54,6 +56,8 @@ class SFTArguments(ReportArguments):
     encoder_weights: str | None = option(None, "A warm start: a Hub id, a folder or a file; `timm` for timm's own.")
     encoder_learning_rate: float | None = option(None, "The backbone's rate. Default: learning_rate.")
     finding_loss_weight: float = option(0.0, "Weight of an auxiliary loss on the findings that English reports state.")
+    finding_swap_share: float = option(0.0, "With that loss, how often the decoder sees another study's images.")
+    finding_bias: float = option(0.0, "With that loss, added to the findings' logits once training ends.")
 
 
 @dataclass

@@ -1,19 +1,7 @@
-"""The losses, as plain functions of tensors."""
+"""EAST's loss, as plain functions of tensors."""
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
-
-POSITIVE_WEIGHT = 3.0  # findings are rare
-
-
-def finding_loss(image_embeds: Tensor, is_image: Tensor, labels: Tensor) -> Tensor:
-    """The first dimensions of a study's mean image embedding are read as its findings' logits.
-
-    So the loss adds no parameter, and what it teaches is in the decoder's input.
-    """
-    logits = image_embeds[..., : labels.shape[1]].float().sum(1) / is_image.sum(1, keepdim=True)
-    return F.binary_cross_entropy_with_logits(logits, labels, pos_weight=logits.new_tensor(POSITIVE_WEIGHT))
 
 
 def sampled_log_probabilities(logits: Tensor, allowed: Tensor, tokens: Tensor, top_k: int) -> Tensor:

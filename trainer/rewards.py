@@ -13,7 +13,7 @@ from .studies import abnormal_findings
 
 # Called by keyword with prompts, completions, completion_ids and the data set's columns; None counts as 0.
 Reward = Callable[..., Sequence[float | None]]
-FALSE_FINDING_COST = 0.25
+FALSE_FINDING_COST = 0.15
 
 
 def load_reward(description: str, **metric_options: Any) -> Reward:

@@ -2,16 +2,9 @@
 
 from typing import Any
 
-import torch
-from torch import Tensor
-
-from cxrmate.data.collation import Row
-from cxrmate.metrics.labeller import ABNORMAL
-
 from .arguments import SFTArguments
 from .base import ReportTrainer
-from .losses import finding_loss
-from .studies import abnormal_findings
+from .finding_guide import FindingGuide, finding_labels, raise_logits
 
 
 class TeacherForcingTrainer(ReportTrainer):
@@ -23,16 +16,22 @@ class TeacherForcingTrainer(ReportTrainer):
             collator = self.collator
             self.data_collator = lambda rows: {**collator(rows), "finding_labels": finding_labels(rows)}
 
+    def train(self, *args: Any, **kwargs: Any) -> Any:
+        result = super().train(*args, **kwargs)
+        raise_logits(self.model, self.args.finding_bias)
+        return result
+
     def compute_loss(
         self, model: Any, inputs: dict[str, Any], return_outputs: bool = False, num_items_in_batch: Any = None
     ) -> Any:
         labels = inputs.pop("finding_labels", None)
-        loss, outputs = super().compute_loss(model, inputs, True, num_items_in_batch)
-        if labels is not None:
-            is_image = inputs["input_ids"] == self.model.config.image_token_id
-            weight = self.args.finding_loss_weight / self.current_gradient_accumulation_steps
-            loss = loss + weight * finding_loss(outputs["image_embeds"], is_image, labels)
-        return (loss, outputs) if return_outputs else loss
+        if labels is None:
+            return super().compute_loss(model, inputs, return_outputs, num_items_in_batch)
+        tokens = (inputs["input_ids"] == self.model.config.image_token_id).sum(1)
+        guide = FindingGuide(labels, tokens // self.processing_class.tokens_per_image, self.args.finding_swap_share)
+        with self.model.model.encoder.register_forward_hook(guide):
+            loss = super().compute_loss(model, inputs, False, num_items_in_batch)
+        return loss + guide.loss * self.args.finding_loss_weight / self.current_gradient_accumulation_steps
 
     def create_optimizer(self, *args: Any, **kwargs: Any) -> Any:
         """Moves the backbone's parameters to groups of their own rate."""
@@ -45,9 +44,3 @@ class TeacherForcingTrainer(ReportTrainer):
                 group["params"] = [parameter for parameter in group["params"] if parameter not in backbone]
                 optimizer.add_param_group({**group, "params": moved, "lr": self.args.encoder_learning_rate})
         return optimizer
-
-
-def finding_labels(rows: list[Row]) -> Tensor:
-    """(studies, 13): whether the reference states each abnormal finding, and whether it states any."""
-    stated = [abnormal_findings(row["reference"]) for row in rows]
-    return torch.tensor([[*(label in found for label in ABNORMAL), bool(found)] for found in stated]).float()

@@ -11,7 +11,7 @@ from cxrmate.data.vocabulary import complete_vocabulary, train_vocabulary
 from cxrmate.hub import conversion, loading, positions
 from cxrmate.hub.building import build
 from cxrmate.hub.example import example_radiograph
-from cxrmate.hub.warm_start import warm_start
+from cxrmate.hub.warm_start import uniformer_settings, warm_start
 
 ENCODER = {"embed_dim": [8, 16, 16, 32], "depth": [1, 1, 1, 1], "head_dim": 8, "image_size": 64, "hidden_size": 768}
 
@@ -72,29 +72,40 @@ def test_weak_evidence_stops_the_conversion_and_names_the_option(published, tmp_
 
 
 @pytest.mark.parametrize("scheme", ["shared", "sequential"])
-def test_the_scheme_of_a_trained_model_is_found_and_its_conversion_cached(make_image, tmp_path, monkeypatch, scheme):
+def test_the_scheme_of_a_trained_model_is_found(make_image, tmp_path, monkeypatch, scheme):
+    """The model learns a report for each of ten studies. Plain text must never give the wrong scheme."""
     torch.manual_seed(0)
     findings, impression = zip(*positions.REPORTS, strict=True)
-    vision = {"image_size": 64, "depths": [1] * 4, "widths": ENCODER["embed_dim"], "head_dim": 8, "patch_strides": [2] * 4}
+    monkeypatch.setitem(ENCODER, "patch_size", [2] * 4)
     text = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2, "num_attention_heads": 2}
-    tokenizer = train_vocabulary([*findings, *impression] * 2, 600)
-    model, processor = build(tokenizer, vision_config=vision, text_config=text, image_positions=scheme)
-    model.model.encoder.backbone.requires_grad_(False)
-    images = [processor.image_processor.fit(make_image(index)) for index in range(8)]
-    optimizer = torch.optim.AdamW(model.parameters(), 1e-2)
-    for step in range(80):
-        studies = [[images[(step + index) % 8]] * (1 + step % 3) for index in range(len(findings))]
-        batch = processor(images=studies, findings=findings, impression=impression)
+    settings = {"vision_config": uniformer_settings(ENCODER, ""), "text_config": text, "image_positions": scheme}
+    model, processor = build(train_vocabulary([*findings, *impression] * 2, 600), **settings)
+    rows = []
+    for index, report in enumerate(positions.REPORTS * 3):
+        make_image(index).save(image := tmp_path / f"{index}.png")
+        rows.append({"study_id": index, "images": [str(image)], "findings": report[0], "impression": report[1]})
+    (tmp_path / "studies.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    batch = processor(images=[row["images"] for row in rows], findings=findings * 3, impression=impression * 3)
+    optimizer = torch.optim.AdamW(model.parameters(), 5e-3)
+    for _ in range(100):
         optimizer.zero_grad()
         model(**batch).loss.backward()
         optimizer.step()
-    monkeypatch.setitem(ENCODER, "patch_size", [2] * 4)
-    monkeypatch.setattr(loading, "cached_assets_path", lambda *_: tmp_path / "cache")
     source = write_published(model, processor, tmp_path / "published")
-    assert cxrmate.load(source, "cpu")[0].config.image_positions == scheme
+    assert main(["convert", str(source), str(tmp_path / "ours"), "--studies", str(tmp_path / "studies.jsonl")]) == 0
+    assert cxrmate.load(tmp_path / "ours", "cpu")[0].config.image_positions == scheme
+    assert positions.measure(model, processor).verdict()[0] in (scheme, None)
+
+
+def test_the_authors_layout_loads_anywhere_and_is_converted_once(published, tmp_path, monkeypatch):
+    clear = positions.Evidence({"shared": [2.0, 2.1, 2.2], "sequential": [1.0, 1.2, 1.1]}, 10, 0.25)
+    monkeypatch.setattr(conversion, "measure", lambda *_: clear)
+    monkeypatch.setattr(loading, "cached_assets_path", lambda *_: tmp_path / "cache")
+    assert cxrmate.load(published, "cpu")[0].config.image_positions == "sequential"
     monkeypatch.setattr(conversion, "convert", None)
-    [record] = cxrmate.generate([example_radiograph()], model=str(source), device="cpu")
+    [record] = cxrmate.generate([example_radiograph()], model=str(published), device="cpu", max_new_tokens=9)
     assert record["findings"]
+    assert record["model"] == str(published)
 
 
 def test_the_published_vocabulary_never_drops_text(published, tmp_path):

@@ -89,5 +89,5 @@ def test_a_study_gives_five_random_images_augmented_by_seed_and_epoch(make_model
 
 
 def test_cleaning_drops_redactions_and_comparisons_but_keeps_findings():
-    text = "1. Stable XXXX left effusion. 2. Ribs XXXX intact. Hila are unchanged from before. Good x-XXXX. Size 1.5 cm."
+    text = "1. Good x-XXXX. 2. Stable XXXX left effusion. Ribs XXXX intact. Hila are unchanged from before. Size 1.5 cm."
     assert clean_report(text, lambda sentence: "effusion" in sentence) == "Left effusion. Good x-ray. Size 1.5 cm."

@@ -6,17 +6,18 @@ output_dir: runs/small-rl
 reward: cxrmate.trainer.rewards:finding_gain + 2*rouge-l
 entropy_weight: 0.05
 clean_reports: true
-jitter: 0.2
+max_images: 2
+jitter: 0.15
 single_image_share: 0.2
-max_new_tokens: 128
-learning_rate: 1.0e-4
+max_new_tokens: 120
+learning_rate: 3.0e-5
 lr_scheduler_type: linear
 warmup_steps: 10
 per_device_train_batch_size: 32
 per_device_eval_batch_size: 100
-max_steps: 240
+max_steps: 160
 bf16: true
-logging_steps: 20
+logging_steps: 10
 
 eval_strategy: "no"
 save_strategy: epoch

@@ -1,6 +1,6 @@
 # The first stage of openi-small. Give --dataset, a manifest of Open-i.
 architecture:
-  vision_config: {backbone: resnet18.a1_in1k, image_size: 224}
+  vision_config: {backbone: densenet121.ra_in1k, image_size: 256}
   text_config: {hidden_size: 256, intermediate_size: 768, num_hidden_layers: 3, num_attention_heads: 4}
   weights_license: other
   weights_notice: >-
@@ -15,13 +15,15 @@ max_images: 2
 jitter: 0.15
 single_image_share: 0.2
 finding_loss_weight: 4.0
+finding_swap_share: 0.0
+finding_bias: 0.0
 learning_rate: 1.0e-3
-encoder_learning_rate: 7.0e-4
+encoder_learning_rate: 2.0e-4
 lr_scheduler_type: cosine
 warmup_steps: 50
 weight_decay: 0.05
-per_device_train_batch_size: 16
-num_train_epochs: 11
+per_device_train_batch_size: 32
+num_train_epochs: 14
 bf16: true
 logging_steps: 80
 
