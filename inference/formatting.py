@@ -37,7 +37,7 @@ def _agreement_lines(record: Record) -> list[str]:
     if record["agreement"] is None:
         return ["(for English reports only)"]
     return [
-        f"{share:4.0%}  {finding}{'' if finding in record['stated'] else ' (left out of the report)'}"
+        f"{int(100 * share + 0.5):3}%  {finding}{'' if finding in record['stated'] else ' (left out of the report)'}"
         for finding, share in record["agreement"].items()
         if share or finding in record["stated"]
     ] or ["(no sample states a listed finding)"]

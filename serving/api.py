@@ -32,6 +32,7 @@ def build_api(plain: Reporter, agreeing: Reporter, batcher: Batcher, needs_token
     )
     readers = ThreadPoolExecutor(default_workers())
 
+    @api.head(HEALTH, include_in_schema=False)
     @api.get(HEALTH, operation_id="health")
     async def health() -> Health:
         """Answers once the model is loaded. It needs no token."""

@@ -20,6 +20,7 @@ def test_the_command_refuses_before_it_loads_a_model(capsys, monkeypatch):
 def test_a_token_guards_all_but_health(start, post, files):
     with start(access=Access("secret")) as client:
         assert client.get("/health").json() == {"status": "ok"}
+        assert client.head("/health").status_code == 200
         for header in ("", "Bearer wrong", "Bearer", "secret", "Basic !", "Basic c2VjcmV0Og=="):
             headers = {"Authorization": header}
             assert post(client, files / "0.png", headers=headers).status_code == 401
@@ -41,6 +42,13 @@ def test_a_token_guards_all_but_health(start, post, files):
 )
 def test_other_sites_cannot_use_a_local_server(client, post, files, headers, status):
     assert post(client, files / "0.png", headers=headers).status_code == status
+
+
+def test_a_space_answers_to_its_own_name(start, post, files):
+    with start(access=Access(open=True)) as client:
+        for origin, status in (("https://space.example", 200), ("https://site.example", 403)):
+            answer = post(client, files / "0.png", headers={"Host": "space.example", "Origin": origin})
+            assert answer.status_code == status
 
 
 def test_gradio_stores_and_serves_no_files(client, files):

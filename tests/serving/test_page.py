@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from cxrmate.inference.reporter import Reporter
+from cxrmate.serving.access import Access
 
 pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not on PATH")
 MARKUP = "<img src=x onerror=document.title=1> **a** ${1+1} {{b}}"
@@ -71,3 +72,13 @@ def test_dropped_names_and_reports_stay_text_and_fit_a_phone(page, files, monkey
     )
     assert page.title() == "cxrmate"
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_the_token_is_the_pages_password(browser, start, files):
+    with start(access=Access("secret")) as client:
+        page = browser.new_page(http_credentials={"username": "anyone", "password": "secret"})
+        page.goto(str(client.base_url))
+        expect(page.get_by_role("note")).to_contain_text("not a medical device")
+        page.set_input_files("input[type=file]", files / "0.png")
+        expect(page.locator("figcaption")).to_have_text(["0.png"])
+        page.close()

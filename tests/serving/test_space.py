@@ -1,8 +1,8 @@
 import os
 import re
-import subprocess
 import sys
 import sysconfig
+from subprocess import PIPE, Popen
 
 import httpx
 import pytest
@@ -10,8 +10,16 @@ from huggingface_hub import HfApi, SpaceCard
 
 from cxrmate.cli.main import main
 
+WATCHED_APP = """
+import runpy, sys
+sys.addaudithook(lambda event, _: event in ("socket.connect", "socket.getaddrinfo") and print(event, flush=True))
+runpy.run_path("app.py")
+"""
 
-def test_a_space_answers_without_the_installed_package(tiny_model_folder, tmp_path, client, post, files):
+
+def test_a_space_answers_without_the_installed_package_or_any_connection(
+    tiny_model_folder, tmp_path, client, post, files
+):
     space = tmp_path / "space"
     assert main(["publish", str(tiny_model_folder), "--space", "--output", str(space)]) == 0
     card = SpaceCard.load(space / "README.md").data
@@ -21,8 +29,8 @@ def test_a_space_answers_without_the_installed_package(tiny_model_folder, tmp_pa
 
     # -S leaves out the hook of an editable install, and the Space's own folder comes first in any case.
     environment = os.environ | {"PYTHONPATH": sysconfig.get_path("purelib"), "GRADIO_SERVER_PORT": "0"}
-    command = [sys.executable, "-S", card.app_file]
-    with subprocess.Popen(command, cwd=space, env=environment, stderr=subprocess.PIPE, text=True) as app:
+    command = [sys.executable, "-S", "-c", WATCHED_APP]
+    with Popen(command, cwd=space, env=environment, stdout=PIPE, stderr=PIPE, text=True) as app:
         try:
             address = next(match[0] for line in app.stderr if (match := re.search(r"http://127.0.0.1:\d+", line)))
             with httpx.Client(base_url=address, timeout=60, trust_env=False) as visitor:
@@ -30,6 +38,7 @@ def test_a_space_answers_without_the_installed_package(tiny_model_folder, tmp_pa
                 record = post(visitor, files / "one.dcm", agreement="true").json()
         finally:
             app.terminate()
+        assert app.stdout.read() == ""
     expected = post(client, files / "one.dcm", agreement="true").json()
     assert record["model"] == "model"
     assert all(record[key] == expected[key] for key in ("findings", "impression", "agreement"))
