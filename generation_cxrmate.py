@@ -154,7 +154,7 @@ class CXRMateGenerationMixin(GenerationMixin):
             raise ValueError(f"no room for a new token after a prompt of {prompt_length}; raise max_new_tokens")
         if prompt_length + new_tokens > limit:
             raise ValueError(
-                f"a prompt of {prompt_length} tokens and {new_tokens} new ones exceed the model's limit of {limit} tokens"
+                f"a prompt of {prompt_length} tokens and {new_tokens} new ones exceed the model's limit of {limit}"
             )
 
     def _covered(self, options: dict[str, Any]) -> Settings | None:

@@ -85,7 +85,9 @@ class Baseline:
             prompt, real = self.image_prompt(studies)
         ids, cache, total = torch.full((len(studies), 1), BOS, device=self.device), {}, 0
         for step in range(tokens):
-            outputs = self.llama(**self.llama_inputs(prompt, real, ids, step > 0), **cache, use_cache=True, logits_to_keep=1)
+            outputs = self.llama(
+                **self.llama_inputs(prompt, real, ids, step > 0), **cache, use_cache=True, logits_to_keep=1
+            )
             cache = {name: value for name, value in outputs.items() if name != "logits"}
             logits, candidates = outputs.logits[:, -1].topk(50)
             policy = torch.distributions.Categorical(logits=logits, validate_args=False)

@@ -9,7 +9,7 @@ from safetensors.torch import load_file, save_file
 
 from .locating import BUNDLED, read_json
 
-COPIED = "chat_template.jinja", "generation_config.json", "tokenizer.json", "tokenizer_config.json"
+COPIED = "chat_template.jinja", "generation_config.json", "tokenizer.json"
 
 
 def bundle(model: Path, folder: Path = BUNDLED) -> None:
@@ -20,7 +20,7 @@ def bundle(model: Path, folder: Path = BUNDLED) -> None:
     save_file(halved, folder / "model.safetensors", {"format": "pt"})
     for name in COPIED:
         shutil.copyfile(model / name, folder / name)
-    for name in ("config.json", "processor_config.json"):
+    for name in ("config.json", "processor_config.json", "tokenizer_config.json"):
         settings = read_json(model / name)
         for part in (settings, settings.get("image_processor", {})):
             part.pop("auto_map", None)

@@ -47,7 +47,7 @@ def write_repository(
 
 
 def upload_repository(model: str | Path, repository: str, public: bool = False, **options: Any) -> str:
-    """As `write_repository`, to the Hub in one commit. An existing repository keeps its visibility. Gives its address."""
+    """As `write_repository`, to the Hub in one commit. An existing repository keeps its visibility."""
     validate_repo_id(repository)
     api = HfApi()
     repository = repository if "/" in repository else f"{api.whoami()['name']}/{repository}"

@@ -56,7 +56,6 @@ class SFTArguments(ReportArguments):
     encoder_weights: str | None = option(None, "A warm start: a Hub id, a folder or a file; `timm` for timm's own.")
     encoder_learning_rate: float | None = option(None, "The backbone's rate. Default: learning_rate.")
     finding_loss_weight: float = option(0.0, "Weight of an auxiliary loss on the findings that English reports state.")
-    finding_swap_share: float = option(0.0, "With that loss, how often the decoder sees another study's images.")
     finding_bias: float = option(0.0, "With that loss, added to the findings' logits once training ends.")
 
 

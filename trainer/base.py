@@ -81,6 +81,6 @@ class ReportTrainer(Trainer):
         return gather_object(pairs)
 
     def _save_rng_state(self, output_dir: str) -> None:
-        """The last file that every process writes. Only then may the main one finish the checkpoint and drop old ones."""
+        """The last file that every process writes. Only then may the main one finish, and drop old checkpoints."""
         super()._save_rng_state(output_dir)
         self.accelerator.wait_for_everyone()

@@ -2,8 +2,7 @@
 
 The first dimensions of a study's mean image embedding are trained as its findings' logits, so the loss adds no
 parameter. During training the decoder sees each logit on the side of zero that the target report takes. So it learns
-to write a finding when the logit is positive, and not to fall back on the usual report. Some studies get other
-studies' images under their own logits, so that it cannot rely on having memorised the image instead.
+to write a finding when the logit is positive, and not to fall back on the usual report.
 """
 
 from typing import Any
@@ -33,22 +32,16 @@ class FindingGuide:
 
     loss: Tensor
 
-    def __init__(self, labels: Tensor, image_counts: Tensor, swap_share: float) -> None:
-        self.labels, self.image_counts, self.swap_share = labels, image_counts, swap_share
+    def __init__(self, labels: Tensor, image_counts: Tensor) -> None:
+        self.labels, self.image_counts = labels, image_counts
 
     def __call__(self, encoder: Any, pixels: Any, embeds: Tensor) -> Tensor:
         truth, written = self.labels.unbind(1)
         study = torch.repeat_interleave(self.image_counts)  # of each image
-
-        def pooled(embeds: Tensor) -> Tensor:
-            each = embeds[..., : len(ABNORMAL)].float().mean(1)
-            return torch.zeros_like(truth).index_add(0, study, each) / self.image_counts[:, None]
-
-        logits = pooled(embeds)
+        each = embeds[..., : len(ABNORMAL)].float().mean(1)
+        logits = torch.zeros_like(truth).index_add(0, study, each) / self.image_counts[:, None]
         self.loss = F.binary_cross_entropy_with_logits(logits, truth, pos_weight=logits.new_tensor(POSITIVE_WEIGHT))
-        swapped = torch.rand_like(truth[:, 0]) < self.swap_share
-        embeds = torch.where(swapped[study, None, None], embeds.detach().roll(len(embeds) // 2, 0), embeds)
-        shift = ((2 * written - 1) * logits.abs().clamp(min=MARGIN) - pooled(embeds)).detach()
+        shift = ((2 * written - 1) * logits.abs().clamp(min=MARGIN) - logits).detach()
         return embeds + F.pad(shift, (0, embeds.shape[2] - shift.shape[1]))[study, None].to(embeds.dtype)
 
 

@@ -28,7 +28,7 @@ class TeacherForcingTrainer(ReportTrainer):
         if labels is None:
             return super().compute_loss(model, inputs, return_outputs, num_items_in_batch)
         tokens = (inputs["input_ids"] == self.model.config.image_token_id).sum(1)
-        guide = FindingGuide(labels, tokens // self.processing_class.tokens_per_image, self.args.finding_swap_share)
+        guide = FindingGuide(labels, tokens // self.processing_class.tokens_per_image)
         with self.model.model.encoder.register_forward_hook(guide):
             loss = super().compute_loss(model, inputs, False, num_items_in_batch)
         return loss + guide.loss * self.args.finding_loss_weight / self.current_gradient_accumulation_steps

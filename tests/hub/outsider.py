@@ -35,7 +35,8 @@ theirs = pipeline("image-text-to-text", folder, trust_remote_code=True)
 options = {"max_new_tokens": model.generation_config.max_new_tokens, "return_full_text": False}
 chat = [{"role": "user", "content": [{"type": "image", "image": Image.open(first)}, {"type": "text", "text": "Go."}]}]
 results["image-text-to-text"] = [
-    answer[0]["generated_text"] for answer in (theirs(text=chat, **options), theirs(Image.open(first), text="", **options))
+    answer[0]["generated_text"]
+    for answer in (theirs(text=chat, **options), theirs(Image.open(first), text="", **options))
 ]
 
 handler, encoded = EndpointHandler(folder), [base64.b64encode(Path(p).read_bytes()).decode() for p in (first, second)]

@@ -19,10 +19,15 @@ ENCODER = {"embed_dim": [8, 16, 16, 32], "depth": [1, 1, 1, 1], "head_dim": 8, "
 def write_published(model, processor, folder):
     """`model` in the authors' layout, with code that must never run, and a vocabulary that lacks "<" and "ó"."""
     folder.mkdir()
-    save_file({conversion.published_name(name): t for name, t in model.state_dict().items()}, folder / "model.safetensors")
+    save_file(
+        {conversion.published_name(name): t for name, t in model.state_dict().items()}, folder / "model.safetensors"
+    )
     decoder = {**model.config.text_config.to_dict(), "max_length": 20, "section_ids": [1, 2], "rope_theta": 10000.0}
     del decoder["rope_parameters"]
-    config = {"model_type": "vision-encoder-decoder", "auto_map": {"AutoConfig": "code.Config", "AutoModel": "code.Model"}}
+    config = {
+        "model_type": "vision-encoder-decoder",
+        "auto_map": {"AutoConfig": "code.Config", "AutoModel": "code.Model"},
+    }
     (folder / "config.json").write_text(json.dumps({**config, "encoder": ENCODER, "decoder": decoder}))
     (folder / "code.py").write_text("raise SystemExit('the source code ran')")
     tokenizer = json.loads(processor.tokenizer.backend_tokenizer.to_str())
@@ -48,7 +53,9 @@ def test_a_converted_model_computes_the_same(make_model, make_image, published, 
     inputs = processor(images=[[make_image(0), make_image(1)]])
     assert torch.equal(model(**inputs).logits, original(**inputs).logits)
     assert model.generation_config.max_new_tokens == 512
-    assert main(["convert", str(published), str(tmp_path / "ours"), "--image-positions", scheme]) == 1  # never overwrites
+    assert (
+        main(["convert", str(published), str(tmp_path / "ours"), "--image-positions", scheme]) == 1
+    )  # never overwrites
 
 
 def test_every_wrong_tensor_is_named(published, tmp_path):
@@ -135,7 +142,9 @@ def test_a_warm_start_from_the_hub_layout_takes_its_head_size(make_model, tmp_pa
 def test_a_warm_start_from_the_original_file_needs_the_head_size(make_model, tmp_path, key, prefix):
     original, processor = make_model()
     tensors = original.model.encoder.backbone.state_dict()
-    saved = {prefix + name: t for name, t in {**tensors, "head.bias": torch.ones(1), "aux_head.bias": torch.ones(1)}.items()}
+    saved = {
+        prefix + name: t for name, t in {**tensors, "head.bias": torch.ones(1), "aux_head.bias": torch.ones(1)}.items()
+    }
     torch.save({key: saved, "epoch": 3} if key else saved, tmp_path / "uniformer.pth")
     settings = {name: getattr(original.config, name).to_dict() for name in ("vision_config", "text_config")}
     model, _ = warm_start(processor.tokenizer, str(tmp_path / "uniformer.pth"), **settings)

@@ -36,7 +36,11 @@ def published(tiny_model_folder, images, tmp_path_factory):
 
 
 def use_without_cxrmate(folder, images, **environment):
-    environment |= {"HF_MODULES_CACHE": str(folder.with_name("modules")), "HF_HUB_OFFLINE": "1", "PYTHONDONTWRITEBYTECODE": "1"}
+    environment |= {
+        "HF_MODULES_CACHE": str(folder.with_name("modules")),
+        "HF_HUB_OFFLINE": "1",
+        "PYTHONDONTWRITEBYTECODE": "1",
+    }
     command = [sys.executable, Path(__file__).with_name("outsider.py"), *images]
     done = subprocess.run(command, cwd=folder, env=os.environ | environment, capture_output=True, text=True, input="")
     assert done.returncode == 0, done.stderr
@@ -145,6 +149,8 @@ def test_an_upload_is_whole_and_private_by_default(tiny_model_folder, published,
     assert status == 0
     [created] = hub.created
     assert (created.get("private") or created.get("visibility") == "private") == (not public)
-    assert hub.files.keys() == {file.relative_to(published).as_posix() for file in published.rglob("*") if file.is_file()}
+    assert hub.files.keys() == {
+        file.relative_to(published).as_posix() for file in published.rglob("*") if file.is_file()
+    }
     assert hub.files["model.safetensors"] == (published / "model.safetensors").read_bytes()
     assert b"name = 'someone/model'" in hub.files["README.md"]

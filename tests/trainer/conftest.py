@@ -8,7 +8,13 @@ def arguments(tiny_model_folder, tiny_manifest, tmp_path):
 
     def make(name="run", **overrides):
         values = {"model": tiny_model_folder, "dataset": tiny_manifest, "output_dir": tmp_path / name, "max_steps": 3}
-        values |= {"per_device_train_batch_size": 4, "logging_steps": 1, "disable_tqdm": True, "use_cpu": True, **overrides}
+        values |= {
+            "per_device_train_batch_size": 4,
+            "logging_steps": 1,
+            "disable_tqdm": True,
+            "use_cpu": True,
+            **overrides,
+        }
         return [text for key, value in values.items() if value is not None for text in (f"--{key}", str(value))]
 
     return make

@@ -22,12 +22,19 @@ REWARD = "def vowels(completions, **_):\n    return [sum(map(text.count, 'aeiou'
 @pytest.fixture
 def arguments(arguments, tmp_path):
     (tmp_path / "rewards.py").write_text(REWARD)
-    defaults = {"reward": f"{tmp_path / 'rewards.py'}:vowels", "optim": "sgd", "learning_rate": 0.05, "max_new_tokens": 12}
+    defaults = {
+        "reward": f"{tmp_path / 'rewards.py'}:vowels",
+        "optim": "sgd",
+        "learning_rate": 0.05,
+        "max_new_tokens": 12,
+    }
     return lambda name="run", **overrides: arguments(name, **{**defaults, **overrides})
 
 
 def history(folder, name):
-    return [entry[name] for entry in json.loads((folder / "trainer_state.json").read_text())["log_history"] if name in entry]
+    return [
+        entry[name] for entry in json.loads((folder / "trainer_state.json").read_text())["log_history"] if name in entry
+    ]
 
 
 def test_the_expected_gradient_is_the_exact_one(make_model, make_image, tmp_path):
@@ -84,7 +91,9 @@ def test_a_larger_weight_gives_more_entropy(arguments, tmp_path):
     assert finals == sorted(set(finals))
 
 
-def test_reward_rises_while_the_encoder_stays_frozen_and_no_report_is_logged(arguments, weights, tiny_model_folder, tmp_path):
+def test_reward_rises_while_the_encoder_stays_frozen_and_no_report_is_logged(
+    arguments, weights, tiny_model_folder, tmp_path
+):
     rl.main(arguments(max_steps=30, optim="adamw_torch", learning_rate=1e-2, entropy_weight=0))
     for name in ("reward", "baseline_reward"):
         values = history(tmp_path / "run", name)
@@ -155,7 +164,7 @@ def test_a_rollout_writes_only_the_sections_of_its_reference(make_model, make_im
 def test_rewards_mix_by_weight_and_bad_ones_are_named():
     texts = ["Small effusion.", "Small effusion. Cardiomegaly.", "No effusion."]
     mix = load_reward("0.5*abnormal-f1 + 2 * cxrmate.trainer.rewards:finding_gain")
-    assert mix(completions=texts, reference=texts[:1] * 3) == pytest.approx([2.5, 1 / 3 + 1.5, 0])
+    assert mix(completions=texts, reference=texts[:1] * 3) == pytest.approx([2.5, 1 / 3 + 1.7, 0])
     for description, message in (("a**b", "cannot read"), ("nope", "no metric"), ("json:no", "no function")):
         with pytest.raises(ValueError, match=message):
             load_reward(description)

@@ -8,8 +8,10 @@ import torch
 import cxrmate
 from cxrmate.data.cleaning import clean_report
 from cxrmate.data.collation import Collator
+from cxrmate.metrics.labeller import ABNORMAL
 from cxrmate.trainer import launching, sft
 from cxrmate.trainer.arguments import RECIPES, RLArguments, SFTArguments, parse
+from cxrmate.trainer.finding_guide import FindingGuide, finding_labels
 
 TINY = {
     "vision_config": {"backbone": "test_resnet", "image_size": 64},
@@ -69,7 +71,8 @@ def test_a_missing_extra_is_one_line(monkeypatch):
 def test_recipes_parse_and_the_command_line_wins(recipe):
     kind = SFTArguments if recipe.stem.endswith("sft") else RLArguments
     args = parse(kind, ["--config", str(recipe), "--dataset", "x", "--learning_rate", "0.5", "--use_cpu"])
-    assert (args.learning_rate, args.max_images, args.output_dir) == (0.5, 5, f"runs/{recipe.stem}")
+    assert (args.learning_rate, args.output_dir) == (0.5, f"runs/{recipe.stem}")
+    assert args.max_images == (5 if recipe.stem.startswith("paper") else 2)
 
 
 def test_a_study_gives_five_random_images_augmented_by_seed_and_epoch(make_model, make_image):
@@ -89,5 +92,19 @@ def test_a_study_gives_five_random_images_augmented_by_seed_and_epoch(make_model
 
 
 def test_cleaning_drops_redactions_and_comparisons_but_keeps_findings():
-    text = "1. Good x-XXXX. 2. Stable XXXX left effusion. Ribs XXXX intact. Hila are unchanged from before. Size 1.5 cm."
+    text = (
+        "1. Good x-XXXX. 2. Stable XXXX left effusion. Ribs XXXX intact. Hila are unchanged from before. Size 1.5 cm."
+    )
     assert clean_report(text, lambda sentence: "effusion" in sentence) == "Left effusion. Good x-ray. Size 1.5 cm."
+
+
+def test_the_decoder_sees_finding_logits_on_the_side_of_the_target():
+    rows = [{"reference": "Cardiomegaly. Edema.", "findings": "Cardiomegaly.", "impression": ""}] * 2
+    guide, embeds = FindingGuide(finding_labels(rows), torch.tensor([1, 2])), torch.randn(3, 4, 32)
+    seen = guide(None, None, embeds)
+    for study in (seen[:1], seen[1:]):
+        assert [label for label, logit in zip(ABNORMAL, study.mean((0, 1)), strict=False) if logit > 0] == [
+            "Cardiomegaly"
+        ]
+    assert torch.equal(seen[..., len(ABNORMAL) :], embeds[..., len(ABNORMAL) :])
+    assert guide.loss > 0

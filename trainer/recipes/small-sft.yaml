@@ -15,8 +15,7 @@ max_images: 2
 jitter: 0.15
 single_image_share: 0.2
 finding_loss_weight: 4.0
-finding_swap_share: 0.0
-finding_bias: 0.0
+finding_bias: 1.0
 learning_rate: 1.0e-3
 encoder_learning_rate: 2.0e-4
 lr_scheduler_type: cosine

@@ -1,0 +1,41 @@
+import ast
+import configparser
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+
+
+def test_the_wheel_has_every_source_file_and_nothing_else(tmp_path):
+    settings = configparser.ConfigParser()
+    settings.read(ROOT / "setup.cfg")
+    folders = [path.parent.name for path in ROOT.glob("*/__init__.py")]
+    assert sorted(settings["options"]["packages"].split()) == [
+        "cxrmate",
+        *sorted(f"cxrmate.{name}" for name in folders),
+    ]
+
+    ignored = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "build", "dist", "runs")
+    source = shutil.copytree(ROOT, tmp_path / "source", ignore=ignored)
+    expected = [*source.glob("*.py"), source / "py.typed", *(p for name in folders for p in (source / name).rglob("*"))]
+    expected = {f"cxrmate/{path.relative_to(source).as_posix()}" for path in expected if path.is_file()}
+    subprocess.run([sys.executable, "-m", "build", "--wheel", "-o", tmp_path, source], check=True, capture_output=True)
+    names = zipfile.ZipFile(next(tmp_path.glob("*.whl"))).namelist()
+    assert {name for name in names if ".dist-info/" not in name} == expected
+
+
+def test_the_files_that_travel_to_the_hub_import_only_siblings():
+    for path in set(ROOT.glob("*.py")) - {ROOT / "__init__.py"}:
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.ImportFrom) and node.level:
+                assert (ROOT / f"{node.module}.py").exists(), path
+            elif isinstance(node, ast.Import | ast.ImportFrom):
+                assert "cxrmate" not in (getattr(node, "module", None) or node.names[0].name).split("."), path
+
+
+def test_help_imports_no_heavy_library():
+    code = "import sys, cxrmate.cli.main as m; m.build_parser(); print({'torch', 'numpy', 'PIL'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
