@@ -11,7 +11,7 @@ from .modeling_uniformer import UniFormer
 from .packing_cxrmate import packed
 
 # Pixels encoded at a time without gradients. A CPU is fastest when the activations stay in its cache.
-CPU_CHUNK_PIXELS = 384 * 384
+CPU_CHUNK_PIXELS = 2 * 384 * 384
 GPU_CHUNK_PIXELS = 16 * 384 * 384
 
 

@@ -20,11 +20,12 @@ Function = Callable[[Tensor], Tensor]
 
 def attend(qkv: Tensor, head_dim: int) -> Tensor:
     """(images, tokens, 3 * width) -> (images, tokens, width)"""
-    query, key, value = qkv.unflatten(2, (3, -1, head_dim)).permute(2, 0, 3, 1, 4)
+    heads = qkv.unflatten(2, (3, -1, head_dim)).permute(2, 0, 3, 1, 4)
     if qkv.dtype == torch.bfloat16 and uses_onednn(qkv.device, qkv.dtype):  # over twice the fused CPU kernel's speed
+        query, key, value = heads.contiguous()
         mixed = (query * head_dim**-0.5 @ key.mT).softmax(-1) @ value
     else:
-        mixed = F.scaled_dot_product_attention(query, key, value)
+        mixed = F.scaled_dot_product_attention(*heads)
     return mixed.transpose(1, 2).flatten(2)
 
 
