@@ -100,8 +100,8 @@ class CXRMateConfig(PreTrainedConfig):
             vision_config = CXRMateVisionConfig(**(vision_config or {}))
         if not isinstance(text_config, PreTrainedConfig):
             text_config = LlamaConfig(**{**PAPER_DECODER, **(text_config or {})})
-        self.vision_config = vision_config
-        self.text_config = text_config
+        self.vision_config: Any = vision_config
+        self.text_config: Any = text_config
         self.image_positions = image_positions
         self.bos_token_id = bos_token_id
         self.eos_token_id = eos_token_id

@@ -10,7 +10,8 @@ from torch import Tensor
 from torchvision.transforms.v2 import functional as vision
 from transformers import BaseImageProcessor, BatchFeature
 
-from .image_reading_cxrmate import read_image
+from .image_checks import is_blank
+from .image_reading_cxrmate import name_of, read_image
 from .image_resizing import resize_short_side
 
 
@@ -35,7 +36,10 @@ class CXRMateImageProcessor(BaseImageProcessor):
 
     def fit(self, image: Any) -> Image.Image:
         """The image as the model sees it. Given in the original's place, it yields the same pixels."""
-        return vision.to_pil_image(self._cropped(image))
+        fitted = vision.to_pil_image(self._cropped(image))
+        if is_blank(fitted):
+            raise ValueError(f"{name_of(image)}: the centre of the image, which the model sees, is blank")
+        return fitted
 
     def preprocess(self, images: Any, return_tensors: str | None = "pt") -> BatchFeature:
         """One image or a list of them, each a path, an open file, bytes or a PIL image."""

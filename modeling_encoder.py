@@ -21,7 +21,7 @@ class TimmBackbone(nn.Module):
     def __init__(self, config: CXRMateVisionConfig, **kwargs: Any) -> None:
         super().__init__()
         self.network: Any = timm.create_model(config.backbone, num_classes=0, **config.backbone_kwargs, **kwargs)
-        self.num_features: int = self.network.num_features
+        self.num_features: Any = self.network.num_features
         # from_pretrained leaves garbage in any buffer that is not saved, such as Swin's position index.
         for module in self.network.modules():
             for name, buffer in list(module.named_buffers(recurse=False)):

@@ -6,6 +6,7 @@ normalisation folded into the weights, on (images, height, width, channels) tens
 
 from collections.abc import Callable
 from itertools import islice
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -13,7 +14,7 @@ from timm.layers import DropPath, Mlp
 from torch import Tensor, nn
 
 from .configuration_cxrmate import CXRMateVisionConfig
-from .packing_cxrmate import PackedLinear, uses_onednn
+from .packing_cxrmate import PackedLinear, onednn_product, uses_onednn
 
 Function = Callable[[Tensor], Tensor]
 
@@ -27,6 +28,16 @@ def attend(qkv: Tensor, head_dim: int) -> Tensor:
     else:
         mixed = F.scaled_dot_product_attention(*heads)
     return mixed.transpose(1, 2).flatten(2)
+
+
+def attend_without_gradients(qkv: Tensor, head_dim: int) -> Tensor:
+    """As `attend`. On a CPU in float32, oneDNN's products beat the fused kernel once a head has many tokens."""
+    if qkv.shape[1] < 256 or qkv.dtype != torch.float32 or not uses_onednn(qkv.device, qkv.dtype):
+        return attend(qkv, head_dim)
+    query, key, value = qkv.unflatten(2, (3, -1, head_dim)).permute(2, 0, 3, 1, 4).contiguous().flatten(1, 2)
+    heads = zip(query * head_dim**-0.5, key, value, strict=True)
+    mixed = torch.stack([onednn_product(onednn_product(q, k).softmax(1), v.T) for q, k, v in heads])
+    return mixed.unflatten(0, (len(qkv), -1)).transpose(1, 2).flatten(2)
 
 
 def fold(norm: nn.BatchNorm2d, layer: nn.Module, dtype: torch.dtype, activation: str = "none") -> PackedLinear:
@@ -49,7 +60,7 @@ def pack_linear(layer: nn.Module, dtype: torch.dtype, activation: str = "none") 
 
 def pack_convolution(layer: nn.Conv2d, dtype: torch.dtype) -> Function:
     weight = layer.weight.detach().to(dtype, memory_format=torch.channels_last)
-    arguments = layer.get_parameter("bias").detach().to(dtype), layer.stride, layer.padding, 1, layer.groups
+    arguments: Any = layer.get_parameter("bias").detach().to(dtype), layer.stride, layer.padding, 1, layer.groups
     return lambda x: F.conv2d(x.permute(0, 3, 1, 2), weight, *arguments).permute(0, 2, 3, 1).contiguous()
 
 
@@ -129,7 +140,8 @@ class AttentionBlock(nn.Module):
 
         def run(grid: Tensor) -> Tensor:
             x = pos_embed(grid).add_(grid).flatten(0, 2)
-            x = proj.added_to(x, attend(qkv(norm1(x)).unflatten(0, (len(grid), -1)), head_dim).flatten(0, 1))
+            mixed = attend_without_gradients(qkv(norm1(x)).unflatten(0, (len(grid), -1)), head_dim)
+            x = proj.added_to(x, mixed.flatten(0, 1))
             return fc2.added_to(x, fc1(norm2(x))).view(grid.shape)
 
         return run

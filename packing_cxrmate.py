@@ -1,5 +1,6 @@
 """Fast matrix products: how weights are packed for inference, and when they are packed again."""
 
+import threading
 from collections.abc import Callable
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
@@ -14,12 +15,18 @@ PLAIN_MODULES = ("torch.nn.", "timm.", "transformers.", "transformers_modules.",
 
 # Kept beside the modules, not in them, so that packed weights are never saved, copied or pickled.
 _packed: WeakKeyDictionary[nn.Module, tuple[Any, Any]] = WeakKeyDictionary()
+_packing = threading.Lock()
 
 
 def uses_onednn(device: torch.device, dtype: torch.dtype) -> bool:
     if device.type != "cpu" or not (torch.backends.mkldnn.is_available() and torch.backends.mkldnn.enabled):
         return False
     return dtype == torch.float32 or (dtype == torch.bfloat16 and torch.ops.mkldnn._is_mkldnn_bf16_supported())
+
+
+def onednn_product(x: Tensor, weight: Tensor, bias: Tensor | None = None, activation: str = "none") -> Tensor:
+    """`activation(x @ weight.T + bias)`, without gradients."""
+    return torch.ops.mkldnn._linear_pointwise(x, weight, bias, activation, [], "none" if activation == "gelu" else "")
 
 
 class Linear(nn.Linear):
@@ -46,8 +53,7 @@ class PackedLinear:
 
     def __call__(self, x: Tensor) -> Tensor:
         if self.weight.is_mkldnn:
-            exact = "none" if self.activation == "gelu" else ""
-            return torch.ops.mkldnn._linear_pointwise(x, self.weight, self.bias, self.activation, [], exact)
+            return onednn_product(x, self.weight, self.bias, self.activation)
         return ACTIVATIONS[self.activation](F.linear(x, self.weight, self.bias))
 
     def added_to(self, residual: Tensor, x: Tensor) -> Tensor:
@@ -77,10 +83,11 @@ def packed(owner: nn.Module, pack: Callable[[torch.dtype], Packed], *others: nn.
         dtype = torch.get_autocast_dtype(device.type)
     with torch.no_grad(), torch.autocast(device.type, enabled=False):
         stamp = dtype, uses_onednn(device, dtype), _fingerprint(tensors)
-        if owner not in _packed or _packed[owner][0] != stamp:
-            _packed.pop(owner, None)
-            _packed[owner] = stamp, pack(dtype)
-    return _packed[owner][1]
+        with _packing:
+            if owner not in _packed or _packed[owner][0] != stamp:
+                _packed.pop(owner, None)  # frees the old weights first
+                _packed[owner] = stamp, pack(dtype)
+            return _packed[owner][1]
 
 
 def _is_plain(module: nn.Module) -> bool:
@@ -96,7 +103,12 @@ def _fingerprint(tensors: list[Tensor]) -> tuple[list[Any], bytes]:
     places = [(t.data_ptr(), 0 if t.is_inference() else t._version) for t in tensors]
     floats = [t for t in tensors if t.is_floating_point()]
     if tensors[0].is_cpu:
-        sums = [t.reshape(-1).view(torch.uint8 if t.nbytes % 8 else torch.int64).sum() for t in floats]
+        sums = [_as_integers(t.reshape(-1)).sum() for t in floats]
     else:
         sums = list(torch._foreach_norm(floats, 1, dtype=torch.promote_types(floats[0].dtype, torch.float32)))
     return places, torch.stack(sums).cpu().numpy().tobytes()
+
+
+def _as_integers(flat: Tensor) -> Tensor:
+    aligned = flat.nbytes % 8 == 0 and int(flat.storage_offset()) * flat.itemsize % 8 == 0
+    return flat.view(torch.int64 if aligned else torch.uint8)

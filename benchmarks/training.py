@@ -70,7 +70,7 @@ def measure(name, precision, device, repeats):
     """Seconds, and peak gigabytes: the GPU's, or the whole process's."""
     model, processor = paper_model(device)
     step = STEPS[name](model, processor, precision)
-    if repeats > 1 or (precision != "baseline" and name != "batch 32"):
+    if repeats > 1 or name != "batch 32":  # on a CPU, that row is the first call of all three
         step()
     seconds, _ = timed(lambda _: (model.zero_grad(), step()), repeats)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024

@@ -3,6 +3,7 @@
 import pickle
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Any
 
 import torch
 from safetensors import SafetensorError
@@ -19,7 +20,7 @@ def read_tensors(path: Path) -> dict[str, Tensor]:
             raise ValueError(f"{path}: it has no model.safetensors")
         return {name: tensor for file in files for name, tensor in read_tensors(file).items()}
     try:
-        tensors = load_file(path) if path.suffix == ".safetensors" else torch.load(path, "cpu", weights_only=True)
+        tensors: Any = load_file(path) if path.suffix == ".safetensors" else torch.load(path, "cpu", weights_only=True)
     except (SafetensorError, pickle.UnpicklingError, RuntimeError, EOFError) as error:
         raise ValueError(f"{path}: not a file of plain tensors ({str(error).partition('.')[0]})") from None
     return tensors.get("state_dict_ema") or tensors.get("state_dict") or tensors.get("model") or tensors

@@ -6,11 +6,8 @@ from typing import Any
 
 import torch
 from PIL import Image
-from torchvision.transforms.v2.functional import pil_to_tensor, to_pil_image
 
-from cxrmate.image_checks import is_blank
-from cxrmate.image_reading_cxrmate import name_of, read_image, require_one_patient
-from cxrmate.image_resizing import resize_short_side
+from cxrmate.image_reading_cxrmate import name_of, require_one_patient
 from cxrmate.metrics import load_metric
 
 from .agreement import agreement
@@ -52,7 +49,7 @@ class Reporter:
                 f"{name_of(sources[0])}: a study of {len(sources)} images is over this model's limit of {limit} images"
             )
         require_one_patient(sources)
-        return [self._fit(source) for source in sources]
+        return [self.processor.image_processor.fit(source) for source in sources]
 
     def read_job(self, job: Job) -> Loaded:
         try:
@@ -86,13 +83,6 @@ class Reporter:
             }
             for study in batch
         ]
-
-    def _fit(self, source: Any) -> Image.Image:
-        processor = self.processor.image_processor
-        image = to_pil_image(resize_short_side(pil_to_tensor(read_image(source)), processor.image_size))
-        if is_blank(image) or is_blank(image := processor.fit(image)):
-            raise ValueError(f"{name_of(source)}: the centre of the image, which the model sees, is blank")
-        return image
 
     def _generate(self, studies: Sequence[Sequence[Image.Image]]) -> list[Record]:
         sections = self.settings.sections

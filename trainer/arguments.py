@@ -21,6 +21,7 @@ def option(default: Any, text: str) -> Any:
 class ReportArguments(TrainingArguments):
     """`metric_for_best_model` is "loss" or any of cxrmate's metrics, which is then scored on generated reports."""
 
+    ddp_find_unused_parameters: bool | None = option(False, "Every trainable parameter is used in every step.")
     model: str | None = option(None, "The model to start from: a folder, a Hub id or openi-small.")
     dataset: str | None = option(None, "A manifest, or a folder made by `cxrmate prepare`.")
     train_split: str = option("train", "A manifest without splits is all training data.")
@@ -41,8 +42,6 @@ class ReportArguments(TrainingArguments):
             self.metric_for_best_model, self.load_best_model_at_end = None, False
         if not torch.accelerator.is_available():
             self.use_cpu, self.dataloader_pin_memory = True, False
-        if self.ddp_find_unused_parameters is None:
-            self.ddp_find_unused_parameters = False
         super().__post_init__()
 
 

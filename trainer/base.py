@@ -29,6 +29,7 @@ class ReportTrainer(Trainer):
     """Rows of its data sets have `study_id`, `images`, `findings`, `impression` and `reference` (the text to score)."""
 
     args: ReportArguments
+    data_collator: Any
 
     def __init__(self, model: Any, processor: Any, args: ReportArguments, **kwargs: Any) -> None:
         images = min(args.max_images, processor.max_images)

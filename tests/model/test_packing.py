@@ -8,6 +8,7 @@ import torch
 from torch import nn
 
 from cxrmate.generation_search import _top
+from cxrmate.modeling_uniformer import attend, attend_without_gradients
 
 
 @pytest.fixture
@@ -116,3 +117,8 @@ def test_the_blockwise_top_scores_are_torchs(size):
     scores = torch.randperm(3 * size, generator=torch.Generator().manual_seed(size)).view(3, size).float()
     scores[0, :5] += 1e6
     torch.testing.assert_close(tuple(_top(scores, 4)), tuple(scores.topk(4)), atol=0, rtol=0)
+
+
+def test_attention_over_many_tokens_is_the_same_without_gradients():
+    qkv = torch.randn(2, 300, 3 * 24, generator=torch.Generator().manual_seed(0))
+    torch.testing.assert_close(attend_without_gradients(qkv, 8), attend(qkv, 8))

@@ -56,6 +56,13 @@ def test_a_finished_model_is_not_overwritten(arguments):
             sft.main(arguments(save_strategy="no", max_steps=steps))
 
 
+def test_a_finished_run_that_is_started_again_stays_as_it_is(arguments, weights):
+    sft.main(arguments(finding_bias=1))
+    before = {name: tensor.clone() for name, tensor in weights().items()}
+    sft.main(arguments(finding_bias=1))
+    torch.testing.assert_close(weights(), before, atol=0, rtol=0)
+
+
 def test_missing_images_are_named_before_training(arguments, tiny_manifest, tmp_path):
     with pytest.raises(ValueError, match=r"12 images are missing.*0-0\.png"):
         sft.main(arguments(dataset=shutil.copy(tiny_manifest, tmp_path)))
