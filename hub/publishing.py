@@ -2,7 +2,7 @@
 
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib.metadata import requires
 from pathlib import Path
 from typing import Any
@@ -48,12 +48,21 @@ def write_repository(
 
 def upload_repository(model: str | Path, repository: str, public: bool = False, **options: Any) -> str:
     """As `write_repository`, to the Hub in one commit. An existing repository keeps its visibility."""
+    return upload(lambda folder, name: write_repository(model, folder, name, **options), repository, public)
+
+
+def upload(
+    write: Callable[[Path, str], None], repository: str, public: bool, repo_type: str = "model", **creation: Any
+) -> str:
+    """Uploads what `write(folder, the repository's full name)` makes. Gives the repository's address."""
     validate_repo_id(repository)
     api = HfApi()
     repository = repository if "/" in repository else f"{api.whoami()['name']}/{repository}"
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch, "repository")
-        write_repository(model, folder, repository, **options)
-        address = api.create_repo(repository, private=not public, exist_ok=True)
-        api.upload_folder(repo_id=repository, folder_path=folder, commit_message="Publish with cxrmate")
+        write(folder, repository)
+        address = api.create_repo(repository, repo_type=repo_type, private=not public, exist_ok=True, **creation)
+        api.upload_folder(
+            repo_id=repository, repo_type=repo_type, folder_path=folder, commit_message="Publish with cxrmate"
+        )
     return str(address)

@@ -1,19 +1,17 @@
 """A Space with the page and the API of `cxrmate serve`. It holds its own copy of the model and of this package."""
 
 import shutil
-import tempfile
-from importlib.metadata import distribution, version
+from importlib.metadata import files, version
 from pathlib import Path
 
-from huggingface_hub import HfApi, SpaceCardData
-from huggingface_hub.utils import validate_repo_id
+from huggingface_hub import SpaceCardData
 
 from cxrmate.files.extras import require
 
 from .card import TEMPLATES
 from .folders import new_folder
 from .locating import DEFAULT_MODEL, read_json
-from .publishing import write_repository
+from .publishing import upload, write_repository
 
 PACKAGE = Path(__file__).parents[1]
 FOLDERS = ("data", "files", "hub", "inference", "metrics", "serving")
@@ -45,17 +43,9 @@ def write_space(model: str | Path, output: str | Path, license: str | None = Non
 
 def upload_space(model: str | Path, repository: str, public: bool = False, license: str | None = None) -> str:
     """As `write_space`, to the Hub in one commit. An existing Space keeps its visibility. Gives its address."""
-    validate_repo_id(repository)
-    api = HfApi()
-    repository = repository if "/" in repository else f"{api.whoami()['name']}/{repository}"
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch, "space")
-        write_space(model, folder, license)
-        address = api.create_repo(repository, repo_type="space", space_sdk="gradio", private=not public, exist_ok=True)
-        api.upload_folder(
-            repo_id=repository, repo_type="space", folder_path=folder, commit_message="Publish with cxrmate"
-        )
-    return str(address)
+    return upload(
+        lambda folder, _: write_space(model, folder, license), repository, public, repo_type="space", space_sdk="gradio"
+    )
 
 
 def _copy_package(target: Path) -> None:
@@ -66,4 +56,10 @@ def _copy_package(target: Path) -> None:
     for file in PACKAGE.glob("*.py"):
         shutil.copyfile(file, target / file.name)
     for name in ("LICENSE", "NOTICE"):
-        (target / name).write_text(distribution("cxrmate").read_text(f"licenses/{name}") or "", encoding="utf-8")
+        # A clone has them at its root, and an installed package in its metadata.
+        shutil.copyfile(next(PACKAGE.glob(name), None) or _installed_licence(name), target / name)
+
+
+def _installed_licence(name: str) -> str:
+    [file] = (file for file in files("cxrmate") or [] if file.match(f"licenses/{name}"))
+    return str(file.locate())
