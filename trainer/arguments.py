@@ -98,4 +98,5 @@ def _read_recipe(name: str, kind: type) -> dict[str, Any]:
         raise ValueError(f"{path}: a recipe is a mapping from arguments to values")
     if unknown := recipe.keys() - {argument.name for argument in fields(kind)}:
         raise ValueError(f"{path}: no such argument: {', '.join(sorted(map(str, unknown)))}")
-    return recipe
+    # YAML reads a bare `no` as false.
+    return {name: "no" if value is False and name.endswith("_strategy") else value for name, value in recipe.items()}

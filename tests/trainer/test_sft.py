@@ -82,6 +82,15 @@ def test_recipes_parse_and_the_command_line_wins(recipe):
     assert args.max_images == (5 if recipe.stem.startswith("paper") else 2)
 
 
+def test_a_recipe_as_people_type_it(tmp_path):
+    (tmp_path / "mine.yaml").write_text("dataset: x\r\neval_strategy: no\r\nlearning_rate: 1e-4\r\n", "utf-8-sig")
+    args = parse(SFTArguments, ["--config", str(tmp_path / "mine.yaml"), "--use_cpu"])
+    assert (args.eval_strategy, args.learning_rate) == ("no", 1e-4)
+    (tmp_path / "mine.yaml").write_text("learning_rat: 1")
+    with pytest.raises(ValueError, match=r"mine\.yaml: no such argument: learning_rat"):
+        parse(SFTArguments, ["--config", str(tmp_path / "mine.yaml")])
+
+
 def test_a_study_gives_five_random_images_augmented_by_seed_and_epoch(make_model, make_image):
     processor, images = make_model()[1], [make_image(seed, (64, 64)) for seed in range(7)]
     row = {"study_id": "a", "images": images, "findings": "x", "impression": ""}
