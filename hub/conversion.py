@@ -6,11 +6,11 @@ from typing import Any
 
 from cxrmate.data.sources import read_studies
 from cxrmate.data.vocabulary import wrap_tokenizer
+from cxrmate.metrics.devices import choose_device
 from cxrmate.modeling_cxrmate import CXRMateForConditionalGeneration
 
 from .building import configure, make_processor
 from .folders import new_folder, save
-from .loading import choose_device
 from .locating import locate, read_json
 from .positions import measure
 from .warm_start import uniformer_settings

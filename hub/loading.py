@@ -7,9 +7,11 @@ from huggingface_hub import cached_assets_path
 from safetensors import SafetensorError
 
 from cxrmate.configuration_cxrmate import FORMAT_VERSION
+from cxrmate.metrics.devices import choose_device
 from cxrmate.modeling_cxrmate import CXRMateForConditionalGeneration
 from cxrmate.processing_cxrmate import CXRMateProcessor
 
+from . import conversion
 from .folders import quiet
 from .locating import DEFAULT_MODEL, folder_digest, locate, read_json
 
@@ -58,22 +60,11 @@ def model_folder(model: str | Path) -> Path:
     return folder
 
 
-def choose_device(device: str | torch.device | None) -> torch.device:
-    if device is None:
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    try:
-        return torch.zeros(1, device=device).device
-    except (RuntimeError, AssertionError) as error:
-        raise ValueError(f"cannot use the device {device}: {str(error).splitlines()[0]}") from None
-
-
 def _converted(source: Path) -> Path:
-    from .conversion import convert
-
     target = cached_assets_path("cxrmate", "converted", f"format-{FORMAT_VERSION}") / folder_digest(source)
     if not target.exists():
         try:
-            convert(source, target)
+            conversion.convert(source, target)
         except OSError:
             if not target.exists():  # else another process was quicker
                 raise

@@ -9,6 +9,7 @@ from torch import nn
 
 from cxrmate.packing_cxrmate import PackedLinear, uses_onednn
 
+from .devices import choose_device
 from .registry import Options
 
 BATCH_TOKENS = 4096
@@ -36,11 +37,7 @@ class Encoder:
     """A frozen encoder on the device and in the precision that the options ask for."""
 
     def __init__(self, model: Any, options: Options) -> None:
-        try:
-            self.device = torch.device(options.device or ("cuda" if torch.cuda.is_available() else "cpu"))
-            torch.empty(0, device=self.device)
-        except (RuntimeError, AssertionError) as error:
-            raise ValueError(f"cannot use the device {options.device}: {str(error).splitlines()[0]}") from None
+        self.device = choose_device(options.device or None)
         self.precision = str(options.dtype).removeprefix("torch.")
         if self.precision not in ("float32", "bfloat16", "float16"):
             raise ValueError(f"dtype must be float32, bfloat16 or float16, not {options.dtype}")
