@@ -9,11 +9,10 @@ def positive(text: str) -> int:
     return int(text)
 
 
-def add_device_options(parser: argparse.ArgumentParser) -> None:
+def add_device_options(
+    parser: argparse.ArgumentParser,
+    dtype: str | None = "float32",
+    dtype_help: str = "bfloat16 is faster and can change the output (default: float32)",
+) -> None:
     parser.add_argument("--device", help="cpu, cuda, cuda:1, ... (default: cuda if there is one, else cpu)")
-    parser.add_argument(
-        "--dtype",
-        choices=["float32", "bfloat16"],
-        default="float32",
-        help="bfloat16 is faster and can change the text (default: float32)",
-    )
+    parser.add_argument("--dtype", choices=["float32", "bfloat16"], default=dtype, help=dtype_help)

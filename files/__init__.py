@@ -1,1 +1,1 @@
-"""Reading and writing users' text and tables. Nothing here imports torch."""
+"""Reading and writing users' text and tables. Importing it never loads torch."""

@@ -1,5 +1,6 @@
 """Users' text, made safe to show."""
 
+import re
 import unicodedata
 
 
@@ -9,3 +10,11 @@ def printable(text: str) -> str:
         letter.encode("unicode_escape").decode() if unicodedata.category(letter) in ("Cc", "Cf", "Cs") else letter
         for letter in text
     )
+
+
+def inert_cell(text: str) -> str:
+    """With an apostrophe before anything that a spreadsheet would take for a formula.
+
+    That includes a formula after a semicolon or a tab, where a spreadsheet in another locale begins a new cell.
+    """
+    return re.sub(r"(^|[;\t\r\n])(?=[ \"]*[-+=@\uff0b\uff0d\uff1d\uff20])", r"\1'", text)

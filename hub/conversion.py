@@ -6,13 +6,14 @@ from typing import Any
 
 from cxrmate.data.sources import read_studies
 from cxrmate.data.vocabulary import wrap_tokenizer
-from cxrmate.metrics.devices import choose_device
+from cxrmate.files.folders import new_folder
+from cxrmate.files.libraries import choose_device
 from cxrmate.modeling_cxrmate import CXRMateForConditionalGeneration
 
 from .building import configure, make_processor
-from .folders import new_folder, save
 from .locating import locate, read_json
 from .positions import measure
+from .saving import save
 from .warm_start import uniformer_settings
 from .weights import fill, read_tensors
 

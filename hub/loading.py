@@ -7,12 +7,11 @@ from huggingface_hub import cached_assets_path
 from safetensors import SafetensorError
 
 from cxrmate.configuration_cxrmate import FORMAT_VERSION
-from cxrmate.metrics.devices import choose_device
+from cxrmate.files.libraries import choose_device, quiet
 from cxrmate.modeling_cxrmate import CXRMateForConditionalGeneration
 from cxrmate.processing_cxrmate import CXRMateProcessor
 
 from . import conversion
-from .folders import quiet
 from .locating import DEFAULT_MODEL, folder_digest, locate, read_json
 
 DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16}

@@ -10,10 +10,12 @@ from typing import Any
 from huggingface_hub import HfApi
 from huggingface_hub.utils import validate_repo_id
 
+from cxrmate.files.folders import new_folder
+
 from .card import TEMPLATES, write_card
 from .example import example_radiograph
-from .folders import new_folder, save
 from .loading import load, model_folder
+from .saving import save
 
 PIPELINE = Path(__file__).parents[1] / "pipeline_cxrmate.py"
 

@@ -7,9 +7,9 @@ from pathlib import Path
 from huggingface_hub import SpaceCardData
 
 from cxrmate.files.extras import require
+from cxrmate.files.folders import new_folder
 
 from .card import TEMPLATES
-from .folders import new_folder
 from .locating import DEFAULT_MODEL, read_json
 from .publishing import upload, write_repository
 

@@ -10,8 +10,8 @@ from typing import TextIO
 
 from tqdm import tqdm
 
+from cxrmate.files.libraries import choose_device
 from cxrmate.hub.loading import load, model_identity
-from cxrmate.metrics.devices import choose_device
 
 from .batching import Batch, in_order, make_batches, remaining_batches, run_batches
 from .grouping import Job

@@ -7,9 +7,9 @@ from typing import Any
 import torch
 from torch import nn
 
+from cxrmate.files.libraries import choose_device
 from cxrmate.packing_cxrmate import PackedLinear, uses_onednn
 
-from .devices import choose_device
 from .registry import Options
 
 BATCH_TOKENS = 4096
