@@ -71,6 +71,7 @@ class CXRMateGenerationMixin(GenerationMixin):
         image_embeds: Tensor | None = None,
         findings_only: Tensor | None = None,
         draws: Tensor | None = None,
+        prompt_cache: Any = None,
         **kwargs: Any,
     ) -> Any:
         """Each prompt followed by its report. It takes the processor's output, and transformers' usual arguments.
@@ -80,6 +81,8 @@ class CXRMateGenerationMixin(GenerationMixin):
 
         `draws`, (studies, num_return_sequences, max_new_tokens) in [0, 1), fixes the randomness of sampling, so that a
         study's samples do not depend on its batch. A sequence of zeros gives the greedy report. See `seeded_draws`.
+        `prompt_cache`, a DynamicCache that `forward` filled with all but the prompts' last token, saves computing them
+        again. It is left unchanged.
         """
         input_ids = kwargs.pop("inputs", input_ids)
         if input_ids is None:
@@ -117,7 +120,9 @@ class CXRMateGenerationMixin(GenerationMixin):
         ):
             search = engine.search(settings)
             replay = partial(graphs.run, search) if graphs else None
-            reports = search_reports(self.model, search, input_ids, real, image_embeds, findings_only, draws, replay)
+            reports = search_reports(
+                self.model, search, input_ids, real, image_embeds, findings_only, draws, prompt_cache, replay
+            )
         reports = reports[:, : settings.num_return_sequences].flatten(0, 1)
         length = int((reports != self.config.pad_token_id).sum(1).max())
         return torch.cat([input_ids.repeat_interleave(settings.num_return_sequences, 0), reports[:, :length]], 1)

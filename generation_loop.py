@@ -23,10 +23,11 @@ def search_reports(
     image_embeds: Tensor,
     findings_only: Tensor,
     draws: Tensor | None,
+    prompt_cache: Any,
     replay: Stepper | None,
 ) -> Tensor:
     """The new tokens, (studies, width, max_new_tokens), padded on the right. `model` is a CXRMateModel."""
-    state, used = _prefill(model, search, input_ids, real, image_embeds, findings_only)
+    state, used = _prefill(model, search, input_ids, real, image_embeds, findings_only, prompt_cache)
     if draws is not None:
         state["draws"] = draws.to(input_ids.device, torch.float32, copy=True)
     reports, limit = torch.empty_like(state["reports"]), search.settings.max_new_tokens
@@ -54,7 +55,7 @@ def search_reports(
 
 
 def _prefill(
-    model: Any, search: Search, input_ids: Tensor, real: Tensor, image_embeds: Tensor, findings_only: Tensor
+    model: Any, search: Search, input_ids: Tensor, real: Tensor, image_embeds: Tensor, findings_only: Tensor, given: Any
 ) -> tuple[State, int]:
     """Caches each prompt but its last token, which is the first step's input. No padding is computed."""
     embeds, positions = model.embed(input_ids, image_embeds), model.positions(input_ids, real)
@@ -69,6 +70,11 @@ def _prefill(
     for length, group in groups.items():
         at_once = max(1, (CPU_PREFILL_TOKENS if embeds.is_cpu else GPU_PREFILL_TOKENS) // length)
         for rows in torch.tensor(group, device=embeds.device).split(at_once):
+            if given is not None:
+                for cache, layer in zip(caches, given.layers, strict=True):
+                    both = torch.stack([layer.keys[rows, :, -length:], layer.values[rows, :, -length:]], 1)
+                    cache[rows, :, :, :length] = both.to(cache.dtype)
+                continue
             part = rows, slice(-length - 1, -1)
             mask = model.mixed_mask(input_ids[part], real[part]).to(search.decoder.dtype)
             search.decoder.prefill(embeds[part], positions[part], mask, caches, rows)

@@ -8,7 +8,6 @@ from statistics import fmean
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from accelerate.utils import gather_object
 from torch import Tensor
 
@@ -19,6 +18,7 @@ from cxrmate.generation_grammar import Grammar
 from .arguments import RLArguments
 from .base import ReportTrainer
 from .losses import east_losses, entropies, sampled_log_probabilities
+from .prompt_cache import cache_arguments, prompt_cache
 from .rewards import Reward, checked_rewards, load_reward
 from .studies import joined
 
@@ -67,23 +67,30 @@ class EASTTrainer(ReportTrainer):
         draws[:, 1] = 0  # the baseline
         with torch.no_grad(), self.accelerator.autocast():
             image_embeds = self.model.model.embed_images(prompts, inputs["pixel_values"])
+        with self.accelerator.autocast():
+            cache = prompt_cache(self.model.model, prompts, image_embeds)
             options = {"do_sample": True, "top_k": self.args.top_k, "temperature": 1.0, "top_p": 1.0}
             options |= {"num_return_sequences": 2, "max_new_tokens": self.max_new_tokens}
             rollouts = self.model.generate(
-                prompts, image_embeds=image_embeds, findings_only=findings_only, draws=draws, **options
+                prompts,
+                image_embeds=image_embeds,
+                findings_only=findings_only,
+                draws=draws,
+                prompt_cache=cache,
+                **options,
             )
         rewards = torch.tensor(self._rewards(rows, prompts.shape[1], rollouts), device=prompts.device)
         samples = rollouts[::2, prompts.shape[1] :]
         samples = samples[:, : int((samples != self.model.config.pad_token_id).sum(1).max())]
 
-        log_probability, entropy = self.score(model, prompts, samples, image_embeds, findings_only)
+        log_probability, entropy = self.score(model, prompts, samples, cache, findings_only)
         self.records["entropy"] += entropy.tolist()
         self.records["length"] += (samples != self.model.config.pad_token_id).sum(1).tolist()
         losses = east_losses(log_probability, entropy, rewards[::2] - rewards[1::2], self.args.entropy_weight)
         return losses.sum() * self.args.world_size / num_items_in_batch  # the processes' gradients are averaged
 
     def score(
-        self, model: Any, prompts: Tensor, samples: Tensor, image_embeds: Tensor, findings_only: Tensor
+        self, model: Any, prompts: Tensor, samples: Tensor, cache: Any, findings_only: Tensor
     ) -> tuple[Tensor, Tensor]:
         """Each sample's log-probability, and its mean entropy a token. Tokens that the grammar forced do not count."""
         steps = [self.grammar.phases(prompts, findings_only)]
@@ -93,9 +100,8 @@ class EASTTrainer(ReportTrainer):
         chosen = self.grammar.free[phases, 0]
         logits = model(
             input_ids=torch.cat([prompts, samples[:, :-1]], 1),
-            image_embeds=image_embeds,
-            logits_to_keep=F.pad(chosen, (prompts.shape[1] - 1, 0)),
-            use_cache=False,
+            logits_to_keep=chosen,
+            **cache_arguments(self.model.model, cache),
         ).logits.float()
         allowed = self.grammar.allowed[phases[chosen]]
         values = sampled_log_probabilities(logits, allowed, samples[chosen], self.args.top_k), entropies(logits)

@@ -14,6 +14,7 @@ from cxrmate.trainer import rl
 from cxrmate.trainer.arguments import RLArguments
 from cxrmate.trainer.east import EASTTrainer
 from cxrmate.trainer.losses import east_losses, sampled_log_probabilities
+from cxrmate.trainer.prompt_cache import prompt_cache
 from cxrmate.trainer.rewards import finding_gain, load_reward
 
 REWARD = "def vowels(completions, **_):\n    return [sum(map(text.count, 'aeiou')) / 5 for text in completions]\n"
@@ -66,7 +67,8 @@ def test_the_expected_gradient_is_the_exact_one(make_model, make_image, tmp_path
 
     samples, count = torch.tensor([[*s, *[4] * (length - len(s))] for s in sequences]), len(sequences)
     embeds = model.model.embed_images(prompt, inputs["pixel_values"]).expand(count, -1, -1)
-    scores = trainer.score(model, prompt.expand(count, -1), samples, embeds, torch.zeros(count, dtype=torch.bool))
+    cache = prompt_cache(model.model, prompt.expand(count, -1), embeds)
+    scores = trainer.score(model, prompt.expand(count, -1), samples, cache, torch.zeros(count, dtype=torch.bool))
     losses = east_losses(*scores, rewards - rewards[0], weight)
     torch.testing.assert_close(torch.autograd.grad((chances.detach() * losses).sum(), parameters), exact)
     assert any(2 in sequence for sequence in sequences)
@@ -76,6 +78,22 @@ def test_the_expected_gradient_is_the_exact_one(make_model, make_image, tmp_path
     shares = (drawn[:, None, -length:] == samples).all(2).float().mean(0)
     assert shares.sum() == pytest.approx(1)
     assert (shares - chances).abs().max() < 0.025
+
+
+def test_roll_outs_from_the_learnt_prompt_are_the_usual_ones(make_model, make_image):
+    model, processor = make_model()
+    studies = [[make_image(0)], [make_image(1), make_image(2)], [make_image(3)]]
+    inputs = processor(images=studies, sections=["both", "findings", "impression"])
+    embeds = model.model.embed_images(inputs["input_ids"], inputs["pixel_values"])
+    cache = prompt_cache(model.model, inputs["input_ids"], embeds)
+    options = {
+        "do_sample": True,
+        "num_return_sequences": 2,
+        "max_new_tokens": 20,
+        "draws": seeded_draws([0, 1, 2], 2, 20),
+    }
+    assert torch.equal(model.generate(**inputs, **options, prompt_cache=cache), model.generate(**inputs, **options))
+    assert cache.get_seq_length() == inputs["input_ids"].shape[1] - 1
 
 
 def test_a_token_that_rounding_pushed_out_of_the_top_still_has_a_probability():
