@@ -24,9 +24,10 @@ gpu:
 
 # make openi-small DATASET=studies.jsonl
 openi-small: .venv/installed-all
-	$(BIN)/accelerate launch --num_processes 1 trainer/sft.py --config small-sft --dataset "$(DATASET)" --seed 0
-	$(BIN)/accelerate launch --num_processes 1 trainer/rl.py --config small-rl --dataset "$(DATASET)" --seed 0
-	$(BIN)/python -m cxrmate.hub.bundling runs/small-rl
+	$(BIN)/accelerate launch --num_processes 1 trainer/sft.py --config openi-encoder --dataset "$(DATASET)" --seed 0
+	$(BIN)/accelerate launch --num_processes 1 trainer/sft.py --config openi-decoder --dataset "$(DATASET)" --seed 0
+	$(BIN)/accelerate launch --num_processes 1 trainer/rl.py --config openi-rl --dataset "$(DATASET)" --seed 0
+	$(BIN)/python -m cxrmate.hub.bundling runs/openi-rl
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -51,10 +51,10 @@ class Collator:
         return int.from_bytes(hashlib.sha256(key.encode()).digest()[:7])
 
     def images(self, row: Row) -> list[Any]:
-        if not self.augment:
-            return row["images"][: self.max_images]
         rng = random.Random(self.study_seed(row))
         count = 1 if rng.random() < self.single_image_share else min(self.max_images, len(row["images"]))
+        if not self.augment:
+            return row["images"][:count]
         return [self._augmented(row["images"][i], rng) for i in sorted(rng.sample(range(len(row["images"])), count))]
 
     def _augmented(self, path: str, rng: random.Random) -> Image.Image:

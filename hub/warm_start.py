@@ -1,6 +1,7 @@
 """A new model whose backbone starts from pretrained weights."""
 
 import re
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
@@ -31,14 +32,18 @@ def uniformer_settings(config: dict[str, Any], source: object) -> dict[str, Any]
 def warm_start(tokenizer: Any, source: str, **settings: Any) -> tuple[Any, Any]:
     """As `build`, with the backbone's weights from `source`.
 
-    For a timm backbone, `source` is "timm" or a file. For UniFormer it is a Hub id or a folder, whose config gives
-    the head size; or the original .pth, which has no config, so that `settings` must give it.
+    For a timm backbone, `source` is "timm" or a file; a smaller `depth` or `depths` keeps the first blocks. For
+    UniFormer it is a Hub id or a folder, whose config gives the head size; or the original .pth, which has no config,
+    so that `settings` must give it.
     """
     vision = settings.get("vision_config", {})
     if vision.get("backbone", "uniformer") != "uniformer":
         model, processor = build(tokenizer, **settings)
         overlay = {} if source == "timm" else {"pretrained_cfg_overlay": {"file": source}}
-        model.model.encoder.backbone = TimmBackbone(model.config.vision_config, pretrained=True, **overlay).eval()
+        whole = deepcopy(model.config.vision_config)
+        whole.backbone_kwargs = {k: v for k, v in whole.backbone_kwargs.items() if k not in ("depth", "depths")}
+        backbone, tensors = model.model.encoder.backbone, TimmBackbone(whole, pretrained=True, **overlay).state_dict()
+        fill(backbone, {name: tensors[name] for name in backbone.state_dict().keys() & tensors.keys()}, str, source)
         return model, processor
 
     path = Path(source) if Path(source).is_file() else locate(source)

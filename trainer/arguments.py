@@ -30,13 +30,19 @@ class ReportArguments(TrainingArguments):
     augment: bool = option(True, "The paper's random crop and rotation.")
     jitter: float = option(0.0, "Also zoom in, and change contrast and gamma, by up to this share.")
     single_image_share: float = option(0.0, "How often a study keeps only one of its images.")
+    cache_images: bool = option(False, "Freeze the encoder and keep its output in memory. Needs --augment false.")
     clean_reports: bool = option(
         False, "In English training reports, drop XXXX and comparisons, and put findings first."
+    )
+    reword_reports: int = option(
+        0, "In English training reports, give findings standard words, and keep only sentences that so many share."
     )
     generation_num_beams: int | None = option(None, "Beams for validation reports. Default: the model's.")
     max_new_tokens: int | None = option(None, "The longest report to generate. Default: the model's.")
 
     def __post_init__(self) -> None:
+        if self.cache_images and self.augment:
+            raise ValueError("--cache_images needs --augment false, since no augmented image comes twice")
         self.remove_unused_columns = False
         if self.eval_strategy == "no":
             self.metric_for_best_model, self.load_best_model_at_end = None, False
@@ -54,8 +60,15 @@ class SFTArguments(ReportArguments):
     vocab_size: int = option(30000, "The most entries of a vocabulary that is trained.")
     encoder_weights: str | None = option(None, "A warm start: a Hub id, a folder or a file; `timm` for timm's own.")
     encoder_learning_rate: float | None = option(None, "The backbone's rate. Default: learning_rate.")
+    frozen: str | None = option(None, "A regular expression: parameters whose names hold a match are not trained.")
     finding_loss_weight: float = option(0.0, "Weight of an auxiliary loss on the findings that English reports state.")
     finding_bias: float = option(0.0, "With that loss, added to the findings' logits once training ends.")
+    finding_slope: float = option(
+        0.0, "With that loss and reword_reports, the decoder learns to write with the chance sigmoid(slope * logit)."
+    )
+    borrowed_findings_share: float = option(
+        0.0, "With that loss and reword_reports, how often a target also states another study's findings."
+    )
 
 
 @dataclass

@@ -12,6 +12,7 @@ from cxrmate.data.collation import Collator, Row
 from cxrmate.metrics import load_metric
 
 from .arguments import ReportArguments
+from .image_cache import cache_images
 from .studies import joined
 
 
@@ -32,9 +33,13 @@ class ReportTrainer(Trainer):
     data_collator: Any
 
     def __init__(self, model: Any, processor: Any, args: ReportArguments, **kwargs: Any) -> None:
+        if args.cache_images:
+            cache_images(model.model.encoder)
         images = min(args.max_images, processor.max_images)
         self.collator = Collator(processor, images, args.augment, args.jitter, args.single_image_share, args.seed)
-        self.eval_collator = replace(self.collator, augment=False, max_images=processor.max_images)
+        self.eval_collator = replace(
+            self.collator, augment=False, single_image_share=0, max_images=processor.max_images
+        )
         super().__init__(model, args, data_collator=self.collator, processing_class=processor, **kwargs)
         self.add_callback(EpochTeller(self.collator))
         name = (args.metric_for_best_model or "loss").removeprefix("eval_")

@@ -1,4 +1,4 @@
-"""The prompts' keys and values, computed once a step: the roll-outs read them, and so does the pass that is learnt from."""
+"""The prompts' keys and values, computed once a step: for both the roll-outs and the pass that is learnt from."""
 
 from contextlib import suppress
 from inspect import signature

@@ -9,6 +9,7 @@ from typing import Any
 
 from cxrmate.metrics import load_metric
 
+from .rewording import contradictions
 from .studies import abnormal_findings
 
 # Called by keyword with prompts, completions, completion_ids and the data set's columns; None counts as 0.
@@ -53,6 +54,11 @@ def finding_gain(completions: Sequence[str], reference: Sequence[str], **_: Any)
     """
     pairs = zip(map(abnormal_findings, completions), map(abnormal_findings, reference), strict=True)
     return [len(ours & theirs) - FALSE_FINDING_COST * len(ours - theirs) for ours, theirs in pairs]
+
+
+def consistency(completions: Sequence[str], **_: Any) -> list[float]:
+    """-1 for each normal statement that a finding of the same English report contradicts."""
+    return [-float(contradictions(completion)) for completion in completions]
 
 
 def checked_rewards(reward: Reward, name: str, arguments: dict[str, Any]) -> list[float]:

@@ -12,8 +12,8 @@ from cxrmate.data.sources import read_studies
 from cxrmate.metrics.labeller import ABNORMAL, stated_findings
 
 from .arguments import ReportArguments
+from .rewording import SECTIONS, common_sentences, reworded
 
-SECTIONS = "findings", "impression"
 logger = logging.getLogger(__name__)
 
 
@@ -22,10 +22,13 @@ def load_datasets(args: ReportArguments) -> tuple[Dataset, Dataset | None]:
     studies = read_studies(str(args.dataset))
     splits = {study.split for study in studies if study.split}
 
-    def dataset(split: str, option: str, clean: bool) -> Dataset:
+    def dataset(split: str, option: str, clean: bool = False, least: int = 0) -> Dataset:
         chosen = [study for study in studies if study.split == split or (not splits and option == "train_split")]
-        rows = [row for study in chosen if any((row := _row(study, clean))[name] for name in SECTIONS)]
-        if not rows:
+        rows = [_row(study, clean) for study in chosen]
+        if least:
+            common = common_sentences(rows, least)
+            rows = [reworded(row, row["reference"], common.__contains__) for row in rows]
+        if not (rows := [row for row in rows if joined(row)]):
             raise ValueError(
                 f"{args.dataset}: no study with a report is in split {split!r} (its splits: "
                 f"{', '.join(sorted(splits)) or 'none'}); set --{option}"
@@ -36,8 +39,8 @@ def load_datasets(args: ReportArguments) -> tuple[Dataset, Dataset | None]:
         logger.info("%s: %d studies; %d without a report left out", split, len(rows), len(chosen) - len(rows))
         return Dataset.from_list(rows)
 
-    train = dataset(args.train_split, "train_split", args.clean_reports)
-    return train, None if args.eval_strategy == "no" else dataset(args.eval_split, "eval_split", False)
+    train = dataset(args.train_split, "train_split", args.clean_reports, args.reword_reports)
+    return train, None if args.eval_strategy == "no" else dataset(args.eval_split, "eval_split")
 
 
 def joined(report: dict[str, Any]) -> str:

@@ -1,20 +1,29 @@
 """The first training stage."""
 
+import re
 from typing import Any
+
+import torch
 
 from .arguments import SFTArguments
 from .base import ReportTrainer
-from .finding_guide import FindingGuide, finding_labels, raise_logits
+from .finding_guide import FindingGuide, GuidedCollator, raise_logits
 
 
 class TeacherForcingTrainer(ReportTrainer):
     args: SFTArguments
 
     def __init__(self, model: Any, processor: Any, args: SFTArguments, **kwargs: Any) -> None:
+        if (args.borrowed_findings_share or args.finding_slope) and not (
+            args.finding_loss_weight and args.reword_reports
+        ):
+            raise ValueError(
+                "--borrowed_findings_share and --finding_slope need --finding_loss_weight and --reword_reports"
+            )
+        freeze(model, args.frozen)
         super().__init__(model, processor, args, **kwargs)
         if args.finding_loss_weight:
-            collator = self.collator
-            self.data_collator = lambda rows: {**collator(rows), "finding_labels": finding_labels(rows)}
+            self.data_collator = GuidedCollator(self.collator, self.train_dataset["reference"][:], args)
 
     def train(self, *args: Any, **kwargs: Any) -> Any:
         result = super().train(*args, **kwargs)
@@ -44,3 +53,22 @@ class TeacherForcingTrainer(ReportTrainer):
                 group["params"] = [parameter for parameter in group["params"] if parameter not in backbone]
                 optimizer.add_param_group({**group, "params": moved, "lr": self.args.encoder_learning_rate})
         return optimizer
+
+
+def freeze(model: Any, pattern: str | None) -> None:
+    """Stops training what `pattern` names, and the parts of a timm backbone's head that the encoder never runs."""
+    backbone, size = model.model.encoder.backbone, model.config.vision_config.image_size
+    if hasattr(backbone, "network") and (learning := [p for p in backbone.parameters() if p.requires_grad]):
+        features = backbone.eval()(learning[0].new_zeros(1, 3, size, size))
+        gradients = torch.autograd.grad(features.sum(), learning, allow_unused=True)
+        for parameter, gradient in zip(learning, gradients, strict=True):
+            parameter.requires_grad_(gradient is not None)
+    if pattern:
+        try:
+            named = [parameter for name, parameter in model.named_parameters() if re.search(pattern, name)]
+        except re.error as error:
+            raise ValueError(f"--frozen {pattern}: {error}") from None
+        if not named:
+            raise ValueError(f"--frozen {pattern} matches no parameter's name")
+        for parameter in named:
+            parameter.requires_grad_(False)

@@ -2,6 +2,7 @@ import json
 import re
 
 import pytest
+import timm
 import torch
 from safetensors.torch import load_file, save_file
 
@@ -151,3 +152,16 @@ def test_a_warm_start_from_the_original_file_needs_the_head_size(make_model, tmp
     torch.testing.assert_close(model.model.encoder.backbone.state_dict(), tensors)
     with pytest.raises(ValueError, match="head_dim"):
         warm_start(processor.tokenizer, str(tmp_path / "uniformer.pth"))
+
+
+def test_a_shallower_timm_backbone_starts_from_the_first_blocks(make_model, tmp_path):
+    vision = {"backbone": "test_convnext", "image_size": 64}
+    whole, processor = make_model(vision_config=vision)
+    network = timm.create_model("test_convnext")
+    torch.save(network.state_dict(), tmp_path / "timm.pth")
+    settings = {"vision_config": vision | {"backbone_kwargs": {"depths": [1, 1, 2, 0]}}}
+    text = whole.config.text_config.to_dict()
+    model, _ = warm_start(processor.tokenizer, str(tmp_path / "timm.pth"), text_config=text, **settings)
+    ours, theirs = model.model.encoder.backbone.network.state_dict(), network.state_dict()
+    assert len(ours) < len(theirs) - 2
+    torch.testing.assert_close(ours, {name: theirs[name] for name in ours})

@@ -8,10 +8,9 @@ import torch
 import cxrmate
 from cxrmate.data.cleaning import clean_report
 from cxrmate.data.collation import Collator
-from cxrmate.metrics.labeller import ABNORMAL
 from cxrmate.trainer import launching, sft
 from cxrmate.trainer.arguments import RECIPES, RLArguments, SFTArguments, parse
-from cxrmate.trainer.finding_guide import FindingGuide, finding_labels
+from cxrmate.trainer.teacher_forcing import freeze
 
 TINY = {
     "vision_config": {"backbone": "test_resnet", "image_size": 64},
@@ -76,7 +75,7 @@ def test_a_missing_extra_is_one_line(monkeypatch):
 
 @pytest.mark.parametrize("recipe", sorted(RECIPES.glob("*.yaml")), ids=lambda path: path.stem)
 def test_recipes_parse_and_the_command_line_wins(recipe):
-    kind = SFTArguments if recipe.stem.endswith("sft") else RLArguments
+    kind = SFTArguments if recipe.stem.endswith(("sft", "coder")) else RLArguments
     args = parse(kind, ["--config", str(recipe), "--dataset", "x", "--learning_rate", "0.5", "--use_cpu"])
     assert (args.learning_rate, args.output_dir) == (0.5, f"runs/{recipe.stem}")
     assert args.max_images == (5 if recipe.stem.startswith("paper") else 2)
@@ -114,13 +113,20 @@ def test_cleaning_drops_redactions_and_comparisons_but_keeps_findings():
     assert clean_report(text, lambda sentence: "effusion" in sentence) == "Left effusion. Good x-ray. Size 1.5 cm."
 
 
-def test_the_decoder_sees_finding_logits_on_the_side_of_the_target():
-    rows = [{"reference": "Cardiomegaly. Edema.", "findings": "Cardiomegaly.", "impression": ""}] * 2
-    guide, embeds = FindingGuide(finding_labels(rows), torch.tensor([1, 2])), torch.randn(3, 4, 32)
-    seen = guide(None, None, embeds)
-    for study in (seen[:1], seen[1:]):
-        assert [label for label, logit in zip(ABNORMAL, study.mean((0, 1)), strict=False) if logit > 0] == [
-            "Cardiomegaly"
-        ]
-    assert torch.equal(seen[..., len(ABNORMAL) :], embeds[..., len(ABNORMAL) :])
-    assert guide.loss > 0
+def test_frozen_parameters_and_an_unused_head_stay_as_they_are(make_model):
+    model = make_model(vision_config={"backbone": "test_convnext", "image_size": 64})[0]
+    freeze(model, r"stem|lm_head")
+    frozen = {name for name, parameter in model.named_parameters() if not parameter.requires_grad}
+    assert frozen == {name for name, _ in model.named_parameters() if "stem" in name or "head." in name}
+    with pytest.raises(ValueError, match="matches no parameter"):
+        freeze(model, "stme")
+
+
+def test_cached_images_train_as_a_frozen_encoder_does(arguments, weights, make_model, tmp_path):
+    for part in make_model(vision_config={"backbone": "test_vit", "image_size": 160}):
+        part.save_pretrained(tmp_path / "start")
+    options = {"model": tmp_path / "start", "augment": False, "optim": "sgd", "learning_rate": 0.1, "max_steps": 5}
+    sft.main(arguments("frozen", **options, frozen="encoder"))
+    sft.main(arguments("cached", **options, cache_images=True))
+    torch.testing.assert_close(weights("cached"), weights("frozen"))
+    assert not torch.equal(weights("cached")["lm_head.weight"], weights("start")["lm_head.weight"])

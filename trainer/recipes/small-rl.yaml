@@ -1,4 +1,4 @@
-# The second stage of openi-small. Give --dataset, a manifest of Open-i.
+# The second stage of the EAST experiment. Give --dataset, a manifest of Open-i.
 model: runs/small-sft
 output_dir: runs/small-rl
 

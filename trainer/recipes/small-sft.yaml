@@ -1,4 +1,4 @@
-# The first stage of openi-small. Give --dataset, a manifest of Open-i.
+# The first stage of the EAST experiment, on free text. Give --dataset, a manifest of Open-i.
 architecture:
   vision_config: {backbone: densenet121.ra_in1k, image_size: 256}
   text_config: {hidden_size: 256, intermediate_size: 768, num_hidden_layers: 3, num_attention_heads: 4}
