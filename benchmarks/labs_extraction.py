@@ -21,7 +21,8 @@ def main():
     parser.add_argument("--sizes", type=int, nargs="*", default=[10**4, 10**5, 10**6], help="in characters")
     args = parser.parse_args()
     model, texts = labs.load(args.model, dtype=args.dtype), [document.text for document in labs.read(args.data)]
-    print(f"{len(texts) / seconds(model, texts):.1f} documents a second, of {sum(map(len, texts)) // len(texts)} characters")
+    length = sum(map(len, texts)) // len(texts)
+    print(f"{len(texts) / seconds(model, texts):.1f} documents a second, of {length} characters")
     notes = {"prose": " ".join(texts), "one list of results": "Hb 9,6 g/dl, PCR negativa, ", "one word": "a"}
     for name, text in notes.items() if args.sizes else ():
         times = (f"{size:,}: {seconds(model, [(text * (size // len(text) + 1))[:size]]):.3f} s" for size in args.sizes)

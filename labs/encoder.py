@@ -80,7 +80,7 @@ class WordEncoder(nn.Module):
             self.model.save_pretrained(folder, state_dict={k: t.half() for k, t in self.model.state_dict().items()})
             self.tokenizer.save_pretrained(folder)
 
-    def pieces(self, sentence: Sentence, masked: float = 0.0) -> Pieces:
+    def pieces(self, sentence: Sentence) -> Pieces:
         text, spans = "", []
         for token in sentence:
             text += " " * (token.spaced and bool(text)) + token.word
@@ -90,11 +90,7 @@ class WordEncoder(nn.Module):
         theirs = torch.tensor([span for window in found["offset_mapping"] for span in window]).view(-1, 2)
         ours = torch.tensor(spans)[:, None]
         shares = (theirs[:, 0] < ours[..., 1]) & (ours[..., 0] < theirs[:, 1])
-        windows = list(map(torch.tensor, found["input_ids"]))
-        if masked:
-            for inner in (window[1:-1] for window in windows):
-                inner[torch.rand(len(inner)) < masked] = self.tokenizer.mask_token_id
-        return Pieces(windows, shares)
+        return Pieces(list(map(torch.tensor, found["input_ids"])), shares)
 
     def padded(self, windows: Sequence[Tensor]) -> dict[str, Tensor]:
         ids = pad_sequence(list(windows), True, self.tokenizer.pad_token_id).to(self.model.device)

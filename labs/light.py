@@ -9,7 +9,7 @@ from typing import Self
 
 from .crf import CRF, Features
 from .examples import Example
-from .light_features import Lexicon, View, candidates, link_features, tag_features
+from .light_features import Layout, Lexicon, View, candidates, link_features, tag_features
 from .tokens import Sentence
 
 TAGGER = {"c1": 0.02, "c2": 0.3, "max_iterations": 100}
@@ -58,17 +58,18 @@ class LightReading:
 
     def exams(self, results: Sequence[range]) -> list[list[float]]:
         chances = [[0.0] * len(self.sentence) for _ in results]
+        layout = Layout.of(self.view, results)
         for result, row in zip(results, chances, strict=True):
             if places := candidates(self.sentence, result):
-                [found] = self.linker.marginals(link_features(self.view, results, result, places), "exam")
+                [found] = self.linker.marginals(link_features(layout, result, places), "exam")
                 for place, chance in zip(places, found, strict=True):
                     row[place] = chance
         return chances
 
 
 def _link_sequences(example: Example, view: View) -> Iterator[tuple[Features, list[str]]]:
-    results = example.results
-    for result in results:
+    layout = Layout.of(view, example.results)
+    for result in example.results:
         if places := candidates(example.sentence, result):
             heads = example.heads(result)
-            yield link_features(view, results, result, places), ["exam" if i in heads else "O" for i in places]
+            yield link_features(layout, result, places), ["exam" if i in heads else "O" for i in places]

@@ -9,7 +9,8 @@ from typing import NamedTuple
 from .examples import Example
 from .tokens import Sentence
 
-WINDOW = 40  # tokens on each side of a result that may be its exam
+WINDOW = 70  # tokens on each side of a result that may be its exam
+BREAKS = {",", ";", ":", "(", ")", "<", "RESULT", "result"}  # the kinds of token between phrases; < is an edge
 
 
 class Form(NamedTuple):
@@ -105,13 +106,38 @@ def candidates(sentence: Sentence, result: range) -> list[int]:
     return [i for i in near if i not in result and sentence[i].word[0].isalpha()]
 
 
-def link_features(view: View, results: Sequence[range], result: range, places: Sequence[int]) -> list[list[str]]:
+class Layout(NamedTuple):
+    """A view with its results marked, and cut into phrases at punctuation and at results."""
+
+    forms: list[Form]
+    kinds: list[str]
+    numeric: list[bool]
+    phrases: list[tuple[str, ...]]  # each token's features in its phrase
+
+    @classmethod
+    def of(cls, view: View, results: Sequence[range]) -> "Layout":
+        kinds = list(view.kinds)
+        for result in results:
+            kinds[result.start + 2 : result.stop + 2] = ["RESULT"] + ["result"] * (len(result) - 1)
+        phrases: list[tuple[str, ...]] = []
+        for is_break, group in groupby(kinds, BREAKS.__contains__):
+            run, start = list(group), len(phrases)
+            if is_break:
+                phrases += [()] * len(run)
+                continue
+            ends, size, rank, exams = f"{kinds[start - 1]}|{kinds[start + len(run)]}", sum(map(_is_word, run)), 0, 0
+            for kind in run:
+                place = f"{min(rank, 3)}/{min(size, 4)}"
+                phrases.append((f"ends={ends}|{rank > 0}", f"rank={place}", f"rank={min(rank, 2)}{exams > 0}{kind}"))
+                rank, exams = rank + _is_word(kind), exams + (kind.lower() == "exam")
+        return cls(view.forms, kinds, [kind == "0" for kind in view.kinds], phrases)
+
+
+def link_features(layout: Layout, result: range, places: Sequence[int]) -> list[list[str]]:
     """For each candidate of `result`. It walks outwards, and notes what it has passed."""
-    forms, kinds = view.forms, list(view.kinds)
-    for other in results:
-        kinds[other.start + 2 : other.stop + 2] = ["RESULT"] + ["result"] * (len(other) - 1)
+    forms, kinds, numeric, phrases = layout
     first, last = result.start + 2, result.stop + 1
-    sort = "num" if "0" in view.kinds[first : last + 1] else "text"
+    sort = "num" if any(numeric[first : last + 1]) else "text"
     opening, before, after = forms[first].stem, kinds[first - 1], kinds[last + 1]
     rows: dict[int, list[str]] = {}
     wanted = {place + 2 for place in places}
@@ -121,9 +147,16 @@ def link_features(view: View, results: Sequence[range], result: range, places: S
         for distance, i in enumerate(walk):
             this, kind, b1, a1 = forms[i], kinds[i], forms[i - 1], forms[i + 1]
             others, exams = min(passed["RESULT"], 2), min(passed["EXAM"] + passed["exam"], 2)
-            if i in wanted and (others < 2 or exams < 2):
+            if others == exams == 2:
+                break
+            if i in wanted and kind not in BREAKS:
+                breaks = min(passed[","] + passed[";"], 2)
+                is_list = breaks > 0 and words <= 3 * passed[","] + 2
                 rows[i] = [
                     *this.own,
+                    *phrases[i],
+                    *(f"{phrases[i][0]}{key}{breaks}{others}", f"{phrases[i][1]}{key}{breaks}"),
+                    *(f"list={key}{is_list}{others}", f"list={sort}{is_list}{others}{kinds[i - 1]}"),
                     *(f"k={kind}", f"k={key}{kind}", f"stem={sort}{this.stem}", f"d={key}{_bucket(distance)}"),
                     *(f"words={key}{min(words, 6)}", f"words={side}{min(words, 3)}{kind}"),
                     *(f"passed={key}{others}{exams}", f"passed={side}{others}{exams}{kind}"),
@@ -134,15 +167,18 @@ def link_features(view: View, results: Sequence[range], result: range, places: S
                     f"brackets={side}{max(-1, min(passed['('] - passed[')'], 1))}",
                     f"path={side}{path if distance < 5 else ''}",
                     f"opening={side}{opening}",
+                    f"open={side}{before in BREAKS}{after in BREAKS}{breaks > 0}",
                     *(f"before={key}{before}", f"after={key}{after}", f"by={side}{forms[first - 1].stem}"),
                     *(f"ending={sort}{this.word[-1]}{forms[first].word[-1]}", f"unit={forms[last].word}|{this.stem}"),
                 ]
-            elif i in wanted:
-                rows[i] = ["far"]
             passed[kind] += 1
-            words += kind.startswith(("new", "known", "EXAM", "exam"))
+            words += _is_word(kind)
             path += f"{kind}|" if distance < 5 else ""
-    return [rows[place + 2] for place in places]
+    return [rows.get(place + 2, ["far"]) for place in places]
+
+
+def _is_word(kind: str) -> bool:
+    return kind.startswith(("new", "known", "EXAM", "exam"))
 
 
 def _bucket(distance: int) -> int:

@@ -21,10 +21,9 @@ from .tokens import Sentence
 
 DEPTH = 2 / 3  # of the encoder's layers are kept
 FROZEN = 0.5  # of those
-EPOCHS = 10
+EPOCHS = 12
 EMPTY_SHARE = 0.25  # of the sentences without a pair are seen in an epoch
 SWAP = 0.3  # of the exams and results are replaced by others
-MASKED = 0.1  # of the pieces are hidden
 BATCH_TOKENS = 300
 ENCODER_RATE, HEAD_RATE = 1e-4, 2e-3
 
@@ -52,7 +51,7 @@ class NeuralScorer:
 
     def _loss(self, batch: Sequence[Example]) -> Tensor:
         with self.encoder.mixed_precision():
-            vectors = self.encoder([self.encoder.pieces(example.sentence, MASKED) for example in batch])
+            vectors = self.encoder([self.encoder.pieces(example.sentence) for example in batch])
         states = self.heads.states(vectors)
         tags = torch.tensor([TAGS.index(tag) for example in batch for tag in example.tags()], device=states[0].device)
         loss = F.cross_entropy(self.heads.tag(torch.cat(states)), tags, reduction="sum")

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any, Self
 
 from .examples import Example, Link
 from .light import LightScorer
-from .ranking import Thresholds, ranked_links
+from .ranking import Reading, Thresholds, ranked_links
 from .settings import Settings
 from .tokens import Sentence
 
 if TYPE_CHECKING:
     from .neural import NeuralScorer
 
-LIGHT, WITH_ENCODER = Thresholds(0.2, 0.2, 0.3), Thresholds(0.35, 0.15, 0.35)
+LIGHT, WITH_ENCODER = Thresholds(0.2, 0.2, 0.25, 0.5), Thresholds(0.45, 0.15, 0.35, 0.6)
 
 
 @dataclass
@@ -35,10 +35,9 @@ class Ranker:
         return cls(LightScorer.fit(documents), neural)
 
     def links(self, sentences: Sequence[Sentence]) -> list[list[Link]]:
-        if self.neural is None:
-            return [ranked_links([reading], LIGHT) for reading in self.light.read(sentences)]
-        both = zip(self.light.read(sentences), self.neural.read(sentences), strict=True)
-        return [ranked_links(readings, WITH_ENCODER) for readings in both]
+        readings: list[Sequence[Reading]] = [scorer.read(sentences) for scorer in (self.light, self.neural) if scorer]
+        least = WITH_ENCODER if self.neural else LIGHT
+        return [ranked_links(sentence, found, least) for sentence, *found in zip(sentences, *readings, strict=True)]
 
     def describe(self) -> dict[str, Any]:
         return {"encoder": self.neural and self.neural.encoder.name}

@@ -5,6 +5,7 @@ from statistics import fmean
 from typing import NamedTuple, Protocol
 
 from .examples import Link
+from .tokens import Sentence, has_number
 
 
 class Thresholds(NamedTuple):
@@ -13,6 +14,7 @@ class Thresholds(NamedTuple):
     result: float
     best_pair: float  # of a result
     other_pair: float
+    other_pair_of_number: float  # a number seldom has two exams
 
 
 class Reading(Protocol):
@@ -25,21 +27,24 @@ class Reading(Protocol):
         """For each result, each token's chance to be its exam."""
 
 
-def ranked_links(readings: Sequence[Reading], least: Thresholds) -> list[Link]:
+def ranked_links(sentence: Sentence, readings: Sequence[Reading], least: Thresholds) -> list[Link]:
     def mean(rows: Sequence[Sequence[float]]) -> list[float]:
         return list(rows[0]) if len(rows) == 1 else list(map(fmean, zip(*rows, strict=True)))
 
     results = likely_results(mean([r.begins for r in readings]), mean([r.continues for r in readings]), least.result)
     if not results:
         return []
-    links = []
+    table = [mean(rows) for rows in zip(*(reading.exams(list(results)) for reading in readings), strict=True)]
     taken = {i for result in results for i in result}
-    for (result, sure), *rows in zip(results.items(), *(r.exams(list(results)) for r in readings), strict=True):
-        ranking = sorted(((sure * chance, i) for i, chance in enumerate(mean(rows)) if i not in taken), reverse=True)
+    links = []
+    for (result, sure), row in zip(results.items(), table, strict=True):
+        ranking = sorted(((sure * chance, i) for i, chance in enumerate(row) if i not in taken), reverse=True)
+        other = least.other_pair_of_number if has_number(sentence, result) else least.other_pair
         for rank, (chance, i) in enumerate(ranking):
-            if chance < (least.other_pair if rank else least.best_pair):
+            if chance < (other if rank else least.best_pair):
                 break
-            links.append((result, range(i, i + 1)))
+            if rank == 0 or row[i] == max(rival[i] for rival in table):  # a further exam goes to its best result
+                links.append((result, range(i, i + 1)))
     return links
 
 

@@ -73,6 +73,10 @@ def span_of(sentence: Sentence, tokens: range) -> Span:
     return Span(sentence[tokens[0]].start, sentence[tokens[-1]].end)
 
 
+def has_number(sentence: Sentence, tokens: range) -> bool:
+    return any(sentence[i].word[0].isdigit() for i in tokens)
+
+
 def _ends_before(sentence: Sentence, token: Token) -> bool:
     if sentence[-1].word not in ".!?" or token.word[0].islower() or token.word[0].isdigit() or token.word in "(,:;":
         return False

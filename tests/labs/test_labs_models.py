@@ -14,7 +14,7 @@ from cxrmate.cli.main import main
 from cxrmate.labs import crossvalidation, paper_bert
 from cxrmate.labs.augmenting import Swapper
 from cxrmate.labs.encoder import WordEncoder
-from cxrmate.labs.examples import examples
+from cxrmate.labs.examples import Example, examples
 from cxrmate.labs.models import BUNDLED
 from cxrmate.labs.resources import read_nomenclature
 from cxrmate.labs.settings import Settings
@@ -87,6 +87,13 @@ def test_swapped_mentions_keep_their_labels(notes):
     old, new = pairs(linked), pairs(swapper(example, 1.0, rng) for example in linked)
     assert new - old
     assert all({pair[side] for pair in new} <= {pair[side] for pair in old} for side in (0, 1))
+
+
+def test_a_list_grows_and_all_its_exams_keep_the_result():
+    example = Example(next(sentences("Hb e PCR normali")), [(range(3, 4), range(i, i + 1)) for i in (0, 2)])
+    sentence, links = Swapper([example])(example, 1.0, random.Random(0))
+    assert len(links) >= 4 and {sentence[result[0]].word for result, _ in links} == {"normali"}
+    assert [exam.start for _, exam in links] == [i for i, token in enumerate(sentence) if token.word in ("Hb", "PCR")]
 
 
 def test_the_crf_records_and_keeps_its_resources(notes, tmp_path):

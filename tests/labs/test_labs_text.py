@@ -3,6 +3,7 @@ import io
 import json
 import random
 import unicodedata
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
@@ -12,7 +13,7 @@ from cxrmate import labs
 from cxrmate.labs import Document, Pair, Span, inputs, pubtator
 from cxrmate.labs.examples import examples, tagged
 from cxrmate.labs.linking import nearest_links
-from cxrmate.labs.ranking import likely_results
+from cxrmate.labs.ranking import Thresholds, likely_results, ranked_links
 from cxrmate.labs.tokens import MAX_SENTENCE, sentences, span_of, spelling
 
 seeded = settings(max_examples=150, derandomize=True, deadline=None)
@@ -181,6 +182,14 @@ def test_the_papers_rule_links_both_ways():
 def test_a_result_is_its_likeliest_whole_span():
     begins, continues = [0.3, 0.6, 0, 0, 0, 0.9], [0, 0.3, 0.9, 0.1, 0.5, 0]
     assert list(likely_results(begins, continues, 0.2)) == [range(1, 3), range(5, 6)]
+
+
+def test_a_further_exam_needs_a_high_chance_and_no_better_result():
+    sentence = next(sentences("Hb VES PCR normali Na K 4"))
+    chances = [[0.9, 0.4, 0.1, 0, 0.5, 0, 0], [0, 0, 0, 0, 0.55, 0.9, 0]]
+    reading = SimpleNamespace(begins=[0, 0, 0, 1, 0, 0, 1], continues=[0] * 7, exams=lambda _: chances)
+    links = ranked_links(sentence, [reading], Thresholds(0.5, 0.2, 0.3, 0.6))
+    assert [(result.start, exam.start) for result, exam in links] == [(3, 0), (3, 1), (6, 5)]
 
 
 def test_scores_count_exact_pairs_once():
