@@ -123,9 +123,7 @@ def crossval(args: argparse.Namespace) -> int:
 
 def _settings(args: argparse.Namespace) -> dict[str, Any]:
     from cxrmate.labs.settings import Settings
-    from cxrmate.trainer.launching import keep_freed_memory
 
-    keep_freed_memory()
     return {field.name: getattr(args, field.name) for field in fields(Settings)}
 
 

@@ -73,7 +73,7 @@ def _read(path: str | Path, labelled: bool) -> list[Document]:
     if "\0" in text or text.startswith(("%PDF-", "{\\rtf")):
         raise ValueError(f"{path}: not plain text; save it as UTF-8 text")
     if not (labelled or pubtator.is_pubtator(text)):
-        return [Document(str(path), text)]
+        return [Document("stdin" if str(path) == "-" else str(path), text)]
     if not (found := pubtator.parse(text, path)):
         raise ValueError(f"{path}: the file is empty")
     return found

@@ -1,6 +1,7 @@
 """Training, running, saving and loading a model of any method."""
 
 import json
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from importlib import import_module
@@ -22,6 +23,7 @@ BUNDLED = Path(__file__).with_name("italian")
 SENTENCES_AT_ONCE = 256
 # Imported on first use, since only some need torch.
 _SYSTEMS = {"ranker": ("ranker", "Ranker"), "crf": ("paper_crf", "PaperCRF"), "bert": ("paper_bert", "PaperBERT")}
+logger = logging.getLogger(__name__)
 
 
 class System(Protocol):
@@ -57,12 +59,15 @@ def train(data: Sources, method: str = "ranker", language: str = "it", **options
     """`data` is PubTator files, or documents. `options` are the fields of `Settings`."""
     settings = Settings(method, language, **options)
     labelled = [list(examples([document])) for document in read(data)]
-    pairs = sum(len(example.links) for document in labelled for example in document)
-    if not pairs:
+    exams = [exam for document in labelled for example in document for _, exam in example.links]
+    if not exams:
         raise ValueError("the training data has no exam and result within one sentence")
+    if method == "ranker" and (longer := sum(len(exam) > 1 for exam in exams)) > len(exams) / 10:
+        message = "%d of %d exams have several words, and the ranker marks only the first; crf and bert mark them all"
+        logger.warning(message, longer, len(exams))
     system = _system(method).fit(labelled, settings)
     description = {"format_version": FORMAT_VERSION, "method": method, "language": language, **system.describe()}
-    return Model(system, description | {"seed": settings.seed, "documents": len(labelled), "pairs": pairs})
+    return Model(system, description | {"seed": settings.seed, "documents": len(labelled), "pairs": len(exams)})
 
 
 def load(

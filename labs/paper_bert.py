@@ -76,7 +76,11 @@ class PaperBERT:
 
 
 def adapt(encoder: WordEncoder, text: Sequence[Sentence], epochs: int, rng: random.Random) -> None:
-    """Masked language modelling, with new masks in each epoch."""
+    """Masked language modelling, with new masks in each epoch.
+
+    The vocabulary's embeddings stay frozen. They are two thirds of XLM-R, and would double the time and the memory.
+    """
+    encoder.model.get_input_embeddings().requires_grad_(False)
     windows = [window for sentence in text for window in encoder.pieces(sentence).windows]
     masker = DataCollatorForLanguageModeling(encoder.tokenizer)
 
