@@ -7,9 +7,6 @@ from pathlib import Path
 from playwright.sync_api import sync_playwright
 from serving_common import server
 
-# The bundled model repeats sentences of Open-i, whose licence is not this repository's.
-BLUR = "#findings, #impression { filter: blur(4px) }"
-
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("folder", type=Path)
 parser.add_argument("--model", default="openi-small")
@@ -21,4 +18,4 @@ with server("--model", args.model) as (client, _), sync_playwright() as playwrig
         page.goto(str(client.base_url))
         page.get_by_role("button", name="Try the example").click()
         page.wait_for_selector("#previews img")
-        page.screenshot(path=args.folder / f"{name}.png", full_page=True, style=BLUR)
+        page.screenshot(path=args.folder / f"{name}.png", full_page=True)

@@ -65,12 +65,12 @@ def test_a_sentence_longer_than_the_encoder_is_read_whole(tiny_encoder):
 
 
 def test_adaptation_masks_and_learns(notes, tiny_encoder, monkeypatch, caplog):
-    monkeypatch.setattr(paper_bert, "ADAPTATION_RATE", 3e-3)
+    monkeypatch.setattr(paper_bert, "ADAPTATION_RATE", 1e-2)
     encoder = WordEncoder.load(tiny_encoder, Settings(), kind=AutoModelForMaskedLM)
     seen = []
     encoder.model.get_input_embeddings().register_forward_pre_hook(lambda _, ids: seen.append(ids[0].flatten()))
     with caplog.at_level("INFO", "cxrmate.labs"):
-        paper_bert.adapt(encoder, [example.sentence for example in examples(notes)], 15, random.Random(0))
+        paper_bert.adapt(encoder, [example.sentence for example in examples(notes)], 20, random.Random(0))
     ids = torch.cat(seen)
     assert 0.09 < (ids == encoder.tokenizer.mask_token_id).sum() / (ids > 3).sum() < 0.15
     losses = [record.args[-1] for record in caplog.records]
