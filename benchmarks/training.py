@@ -84,9 +84,10 @@ def main():
     args = parser.parse_args()
     print("| step | baseline | float32 | bfloat16 |\n|---|---|---|---|")
     for name in args.steps:
+        repeats = 5 if args.device != "cpu" else 3 if name == "EAST" else 1
         with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
             (base, base_peak), *ours = (
-                pool.submit(measure, name, precision, args.device, 1 if args.device == "cpu" else 5).result()
+                pool.submit(measure, name, precision, args.device, repeats).result()
                 for precision in ("baseline", "float32", "bfloat16")
             )
         cells = [f"{s:.3g} s, {base / s:.1f}x; {peak:.1f} GB, {peak / base_peak:.0%}" for s, peak in ours]
