@@ -21,13 +21,17 @@ COMPARISON = re.compile(
 )
 
 
+def split_sentences(text: str) -> list[str]:
+    return [sentence for sentence in re.split(r"(?<=\.)\s+", text) if sentence]
+
+
 def clean_report(text: str, matters: Callable[[str], bool]) -> str:
     """Drops each sentence that compares or has a redaction, and list numbers.
 
     Sentences that `matter`, such as those that state a finding, go first, and lose only the marks of a redaction.
     """
     kept = []
-    for sentence in re.split(r"(?<=\.)\s+", re.sub(r"\bx-XXXX", "x-ray", text)):
+    for sentence in split_sentences(re.sub(r"\bx-XXXX", "x-ray", text)):
         if REDACTION.search(sentence) and not matters(sentence):
             continue
         sentence = QUALIFIER.sub("", REDACTION.sub("", sentence))

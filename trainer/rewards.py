@@ -9,8 +9,7 @@ from typing import Any
 
 from cxrmate.metrics import load_metric
 
-from .rewording import contradictions
-from .studies import abnormal_findings
+from .rewording import abnormal_findings, contradictions
 
 # Called by keyword with prompts, completions, completion_ids and the data set's columns; None counts as 0.
 Reward = Callable[..., Sequence[float | None]]

@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 
+from cxrmate.data.cleaning import split_sentences
 from cxrmate.data.collation import Row
 from cxrmate.metrics.labeller import ABNORMAL, stated_findings
 
@@ -18,16 +19,20 @@ SECTIONS = "findings", "impression"
 TOPICS = (*ABNORMAL, *INCIDENTAL)
 
 
+def abnormal_findings(text: str) -> frozenset[str]:
+    return stated_findings(text).intersection(ABNORMAL)
+
+
 @lru_cache(2**16)
 def topics(text: str) -> frozenset[str]:
     """The labeller's abnormal findings, and the phrasebook's incidental ones."""
     affirmed = [re.split(r"\b(?:no|without|negative)\b", sentence)[0] for sentence in text.lower().split(".")]
     incidental = {name for name, pattern in INCIDENTAL.items() if any(re.search(pattern, part) for part in affirmed)}
-    return stated_findings(text).intersection(ABNORMAL) | incidental
+    return abnormal_findings(text) | incidental
 
 
 def common_sentences(rows: Iterable[Row], least: int) -> set[str]:
-    counts = Counter(s for row in rows for s in {s for name in SECTIONS for s in _sentences(row[name])})
+    counts = Counter(s for row in rows for s in {s for name in SECTIONS for s in split_sentences(row[name])})
     return {sentence for sentence, count in counts.items() if count >= least}
 
 
@@ -39,7 +44,7 @@ def reworded(
     The text `stated` chooses among a finding's phrases, and by default gives the findings too.
     """
     found = topics(stated) if found is None else found
-    sources = {name: " ".join(s for s in _sentences(stated) if name in topics(s)).lower() for name in found}
+    sources = {name: " ".join(s for s in split_sentences(stated) if name in topics(s)).lower() for name in found}
     (opening, main), (closing, more) = _phrases(OPENING, sources), _phrases(CLOSING, sources)
     findings, impression = (_normal(row[name], found, is_common) for name in SECTIONS)
     if found.intersection(ABNORMAL) - {"Support Devices"}:
@@ -54,11 +59,7 @@ def reworded(
 
 def contradictions(text: str) -> int:
     """How many of a report's normal statements one of its findings contradicts."""
-    return sum(_is_normal(sentence) and not _agrees(sentence, topics(text)) for sentence in _sentences(text))
-
-
-def _sentences(text: str) -> list[str]:
-    return [sentence for sentence in re.split(r"(?<=\.)\s+", text) if sentence]
+    return sum(_is_normal(sentence) and not _agrees(sentence, topics(text)) for sentence in split_sentences(text))
 
 
 def _phrases(table: Sequence[tuple[list[str], str, str, str]], sources: dict[str, str]) -> tuple[list[str], list[str]]:
@@ -84,7 +85,7 @@ def _agrees(sentence: str, found: frozenset[str]) -> bool:
 def _normal(section: str, found: frozenset[str], is_common: Callable[[str], bool]) -> list[str]:
     """A statement that is rare, or partly contradicted, gives way to the standard forms of what still holds."""
     kept: list[str] = []
-    for sentence in filter(_is_normal, _sentences(section)):
+    for sentence in filter(_is_normal, split_sentences(section)):
         if is_common(sentence) and _agrees(sentence, found):
             kept.append(sentence)
             continue

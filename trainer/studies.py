@@ -9,10 +9,9 @@ from datasets import Dataset
 from cxrmate.data.cleaning import clean_report
 from cxrmate.data.manifest import Study
 from cxrmate.data.sources import read_studies
-from cxrmate.metrics.labeller import ABNORMAL, stated_findings
 
 from .arguments import ReportArguments
-from .rewording import SECTIONS, common_sentences, reworded
+from .rewording import SECTIONS, abnormal_findings, common_sentences, reworded
 
 logger = logging.getLogger(__name__)
 
@@ -50,10 +49,6 @@ def joined(report: dict[str, Any]) -> str:
 
 def texts(dataset: Dataset) -> Sequence[str]:
     return [text for name in SECTIONS for text in dataset[name][:] if text]
-
-
-def abnormal_findings(text: str) -> frozenset[str]:
-    return stated_findings(text).intersection(ABNORMAL)
 
 
 def _row(study: Study, clean: bool) -> dict[str, Any]:
