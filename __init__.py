@@ -7,7 +7,7 @@ from typing import Any
 _HOMES = {
     "CXRMateConfig": "configuration_cxrmate",
     "CXRMateForConditionalGeneration": "modeling_cxrmate",
-    "CXRMateImageProcessor": "image_processing_cxrmate",
+    "CXRMateImageProcessor": "imaging.processing",
     "CXRMateProcessor": "processing_cxrmate",
     "generate": "inference.reports",
     "load": "hub.loading",

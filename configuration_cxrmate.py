@@ -1,6 +1,8 @@
 """Sizes and special ids. Every default is the paper's."""
 
+import re
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from transformers import LlamaConfig, PreTrainedConfig
@@ -12,6 +14,7 @@ AUTO_MAP = {
     "AutoModel": "modeling_cxrmate.CXRMateForConditionalGeneration",
     "AutoModelForImageTextToText": "modeling_cxrmate.CXRMateForConditionalGeneration",
 }
+CODE = ("*_cxrmate.py", "decoding/*.py", "encoders/*.py", "imaging/*.py")  # what travels with a saved model
 PAPER_DECODER = {
     "vocab_size": 30000,
     "hidden_size": 768,
@@ -117,5 +120,21 @@ class CXRMateConfig(PreTrainedConfig):
         self.format_version = format_version
         super().__init__(**{**kwargs, "auto_map": dict(AUTO_MAP)})
 
+    def save_pretrained(self, save_directory: Any, *args: Any, **kwargs: Any) -> None:
+        """The model calls this as it saves itself."""
+        save_code(save_directory)
+        super().save_pretrained(save_directory, *args, **kwargs)
 
-CXRMateConfig.register_for_auto_class()
+
+def save_code(folder: str | Path) -> None:
+    """Writes the code that AUTO_MAP names. It is flat, since transformers follows only imports of siblings.
+
+    So decoding/loop.py becomes decoding_loop.py. Called in that copy, it copies the files as they are.
+    """
+    root, package_import = Path(__file__).parent, re.compile(r"^( *from )cxrmate\.([\w.]+)", re.MULTILINE)
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    for pattern in CODE:
+        for path in [*root.glob(pattern), *root.glob(pattern.replace("/", "_"))]:
+            if path.stem != "__init__":
+                code = package_import.sub(lambda m: f"{m[1]}.{m[2].replace('.', '_')}", path.read_text("utf-8"))
+                Path(folder, "_".join(path.relative_to(root).parts)).write_text(code, "utf-8")

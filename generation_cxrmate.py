@@ -10,13 +10,13 @@ import torch
 from torch import Tensor
 from transformers import GenerationConfig, GenerationMixin, LogitsProcessorList
 
-from .configuration_cxrmate import CXRMateConfig
-from .generation_decoder import SharedPromptDecoder
-from .generation_grammar import Grammar, GrammarProcessor
-from .generation_graphs import StepGraphs
-from .generation_loop import search_reports
-from .generation_search import BeamSearch, Sampling, Search, Settings
-from .packing_cxrmate import packed
+from cxrmate.configuration_cxrmate import CXRMateConfig
+from cxrmate.decoding.decoder import SharedPromptDecoder
+from cxrmate.decoding.grammar import Grammar, GrammarProcessor
+from cxrmate.decoding.graphs import StepGraphs
+from cxrmate.decoding.loop import search_reports
+from cxrmate.decoding.packing import packed
+from cxrmate.decoding.search import BeamSearch, Sampling, Search, Settings
 
 COVERED = {field.name for field in fields(Settings)}
 # Values with which transformers does what the shared-prompt decoder does.

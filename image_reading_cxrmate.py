@@ -10,9 +10,9 @@ from typing import Any, BinaryIO
 
 from PIL import Image
 
-from .image_checks import MAX_BYTES, NotAnImageError, check_bytes, is_blank
-from .image_dicom import DicomHeader, is_dicom, read_dicom, read_dicom_header
-from .image_pillow import is_picture, picture_to_grey, read_picture
+from cxrmate.imaging.checks import MAX_BYTES, NotAnImageError, check_bytes, is_blank
+from cxrmate.imaging.dicom import DicomHeader, is_dicom, read_dicom, read_dicom_header
+from cxrmate.imaging.pictures import is_picture, picture_to_grey, read_picture
 
 SIGNATURE_BYTES = 132
 

@@ -12,11 +12,11 @@ from torch import Tensor, nn
 from transformers import LlamaModel, PreTrainedModel
 from transformers.modeling_outputs import BaseModelOutputWithPast, CausalLMOutputWithPast
 
-from .configuration_cxrmate import CXRMateConfig
-from .generation_cxrmate import CXRMateGenerationMixin, paper_generation_config
-from .generation_grammar import FINDINGS_SOURCE, IMAGE_SOURCE, IMPRESSION_SOURCE
-from .modeling_encoder import CXRMateEncoder
-from .packing_cxrmate import Linear
+from cxrmate.configuration_cxrmate import CXRMateConfig
+from cxrmate.decoding.grammar import FINDINGS_SOURCE, IMAGE_SOURCE, IMPRESSION_SOURCE
+from cxrmate.decoding.packing import Linear
+from cxrmate.encoders.encoder import CXRMateEncoder
+from cxrmate.generation_cxrmate import CXRMateGenerationMixin, paper_generation_config
 
 IGNORED_LABEL = -100
 
@@ -174,6 +174,3 @@ class CXRMateForConditionalGeneration(CXRMatePreTrainedModel, CXRMateGenerationM
                 hidden[logits_to_keep] if isinstance(logits_to_keep, Tensor) else hidden[:, -logits_to_keep:]
             )
         return CausalLMOutputWithPast(loss=loss, logits=logits, **outputs)
-
-
-CXRMateForConditionalGeneration.register_for_auto_class("AutoModel")

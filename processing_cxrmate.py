@@ -7,10 +7,11 @@ from typing import Any
 
 from transformers import BatchFeature, PreTrainedTokenizerFast, ProcessorMixin
 
-from .image_processing_cxrmate import CXRMateImageProcessor
-from .image_reading_cxrmate import require_one_patient
+from cxrmate.configuration_cxrmate import save_code
+from cxrmate.decoding.sections import SECTION_CHOICES
+from cxrmate.image_reading_cxrmate import require_one_patient
+from cxrmate.imaging.processing import CXRMateImageProcessor
 
-SECTIONS = ("both", "findings", "impression")
 IMAGE, BOS, SEP, EOS, NO_FINDINGS, NO_IMPRESSION = MARKERS = "[PMT]", "[BOS]", "[SEP]", "[EOS]", "[NF]", "[NI]"
 # The model takes no instructions, so a user's turn gives only its images. The assistant's turn is the report.
 CHAT_TEMPLATE = (
@@ -48,6 +49,7 @@ class CXRMateProcessor(ProcessorMixin):
         super().__init__(image_processor, tokenizer, chat_template=chat_template or CHAT_TEMPLATE)
         self.marker_ids = dict(zip(MARKERS, tokenizer.convert_tokens_to_ids(list(MARKERS)), strict=True))
         self.special_ids = {index for index, token in tokenizer.added_tokens_decoder.items() if token.special}
+        self.auto_map = {"AutoProcessor": "processing_cxrmate.CXRMateProcessor"}
         self.image_token, self.image_token_id = IMAGE, self.marker_ids[IMAGE]
 
     @classmethod
@@ -62,6 +64,10 @@ class CXRMateProcessor(ProcessorMixin):
             PreTrainedTokenizerFast.from_pretrained(pretrained_model_name_or_path, **hub),
             **{name: kwargs.get(name, saved.get(name)) for name in SAVED_ARGUMENTS},
         )
+
+    def save_pretrained(self, save_directory: Any, *args: Any, **kwargs: Any) -> Any:
+        save_code(save_directory)
+        return super().save_pretrained(save_directory, *args, **kwargs)
 
     @property
     def max_images(self) -> int:
@@ -200,8 +206,8 @@ class CXRMateProcessor(ProcessorMixin):
         return [self.image_token_id] * (len(study) * self.tokens_per_image) + [self.marker_ids[BOS]]
 
     def _prompt(self, study: list[Any], sections: str, prefix: str | None) -> list[int]:
-        if sections not in SECTIONS:
-            raise ValueError(f"sections must be one of {SECTIONS}, not {sections!r}")
+        if sections not in SECTION_CHOICES:
+            raise ValueError(f"sections must be one of {SECTION_CHOICES}, not {sections!r}")
         skip = [self.marker_ids[NO_FINDINGS], self.marker_ids[SEP]] if sections == "impression" else []
         return self._start(study) + skip + (self.encode_text(prefix) if prefix else [])
 
@@ -245,6 +251,3 @@ def _padded(rows: list[list[int]], fill: int, side: str) -> list[list[int]]:
     return [
         [fill] * (length - len(row)) + row if side == "left" else row + [fill] * (length - len(row)) for row in rows
     ]
-
-
-CXRMateProcessor.register_for_auto_class()

@@ -13,9 +13,10 @@ from pathlib import Path
 from typing import TextIO
 
 from cxrmate.cli.options import add_device_options, positive
+from cxrmate.decoding.sections import SECTION_CHOICES
 from cxrmate.hub.locating import DEFAULT_MODEL
 from cxrmate.inference.formatting import format_record, json_line
-from cxrmate.inference.settings import SAMPLES, SECTIONS, TEMPERATURE, Settings
+from cxrmate.inference.settings import SAMPLES, TEMPERATURE, Settings
 
 SOME_FAILED = 3
 
@@ -41,7 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def add_decoding_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--sections", choices=SECTIONS, default="both", help="what to write (default: both)")
+    add("--sections", choices=SECTION_CHOICES, default="both", help="what to write (default: both)")
     add("--num-beams", type=positive, metavar="N", help="1 is greedy (default: the model's, usually 4)")
     add("--max-new-tokens", type=positive, metavar="N", help="a report's length limit (default: the model's)")
     add("--batch-size", type=positive, metavar="N", help="studies a batch (default: 16 on a CPU, 32 on a GPU)")

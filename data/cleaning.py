@@ -3,6 +3,8 @@
 import re
 from collections.abc import Callable
 
+from cxrmate.files.sentences import split_sentences
+
 REDACTION = re.compile(r"[-\w']*XXXX[-\w']*")
 # Words that only qualify a finding, as in "stable cardiomegaly", go alone.
 QUALIFIER = re.compile(
@@ -19,10 +21,6 @@ COMPARISON = re.compile(
     r"prior(?! (granulom|median|sternot|cabg|coronary|cholecyst)))\b",
     re.IGNORECASE,
 )
-
-
-def split_sentences(text: str) -> list[str]:
-    return [sentence for sentence in re.split(r"(?<=\.)\s+", text) if sentence]
 
 
 def clean_report(text: str, matters: Callable[[str], bool]) -> str:

@@ -10,6 +10,8 @@ import torch
 from PIL import Image
 from torchvision.transforms.v2.functional import to_pil_image
 
+from cxrmate.decoding.sections import SECTIONS
+
 Row = dict[str, Any]
 MAX_ROTATION = 5  # degrees
 
@@ -35,7 +37,7 @@ class Collator:
     epoch: torch.Tensor = field(default_factory=lambda: torch.zeros((), dtype=torch.long).share_memory_())
 
     def __call__(self, rows: Sequence[Row]) -> dict[str, Any]:
-        sections = {name: [row[name] for row in rows] for name in ("findings", "impression")}
+        sections = {name: [row[name] for row in rows] for name in SECTIONS}
         return dict(self.processor(images=[self.images(row) for row in rows], **sections))
 
     def prompts(self, rows: Sequence[Row]) -> dict[str, Any]:

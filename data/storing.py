@@ -7,8 +7,8 @@ from pathlib import Path
 
 from PIL import Image
 
-from cxrmate.image_checks import MAX_BYTES, MAX_PIXELS
 from cxrmate.image_reading_cxrmate import read_image
+from cxrmate.imaging.checks import MAX_BYTES, MAX_PIXELS
 
 
 def shrunk(source: Path | bytes, side: int) -> Image.Image:

@@ -5,10 +5,11 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from cxrmate.data.manifest import Study, read_manifest
+from cxrmate.data.manifest import read_manifest
+from cxrmate.data.study import Study
+from cxrmate.decoding.sections import SECTIONS
 from cxrmate.files.tables import read_rows
 
-SECTIONS = ("findings", "impression")
 IDS_SHOWN = 10
 
 
@@ -30,7 +31,7 @@ class System:
 
 def text_of(study: Study, sections: Sequence[str]) -> str:
     """The sections joined, with accents composed: a file reads the same whichever way its editor stored them."""
-    return unicodedata.normalize("NFC", "\n\n".join(filter(None, (getattr(study, section) for section in sections))))
+    return unicodedata.normalize("NFC", study.report if len(sections) > 1 else getattr(study, sections[0]) or "")
 
 
 def read_system(path: str | Path) -> System:

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from cxrmate.data.manifest import Study
+from cxrmate.data.study import Study
+from cxrmate.decoding.sections import SECTIONS
 from cxrmate.metrics.registry import WITHOUT_MODEL, load_metrics
 
 from . import controls
 from .bootstrap import LEVEL
-from .joining import SECTIONS, System, join, name_ids, read_system, text_of
+from .joining import System, join, name_ids, read_system, text_of
 from .submission import PLACEHOLDER, write_submission
 from .texts import describe
 from .verdicts import judge

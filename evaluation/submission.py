@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from cxrmate.data.manifest import Study
+from cxrmate.data.study import Study
+from cxrmate.decoding.sections import SECTIONS
 
-from .joining import SECTIONS, System
+from .joining import System
 
 PLACEHOLDER = "to_generate"  # stands for each section of the hidden test set
 

@@ -6,7 +6,7 @@ import torch
 
 from cxrmate.configuration_cxrmate import CXRMateConfig
 from cxrmate.data.vocabulary import blank_token_ids
-from cxrmate.image_processing_cxrmate import CXRMateImageProcessor
+from cxrmate.imaging.processing import CXRMateImageProcessor
 from cxrmate.modeling_cxrmate import CXRMateForConditionalGeneration
 from cxrmate.processing_cxrmate import CXRMateProcessor
 

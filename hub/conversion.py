@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from cxrmate.data.sources import read_studies
+from cxrmate.data.manifest import read_manifest
 from cxrmate.data.vocabulary import wrap_tokenizer
 from cxrmate.files.folders import new_folder
 from cxrmate.files.libraries import choose_device
@@ -47,7 +47,7 @@ def convert(
         model, processor = _read(folder, image_positions or "shared")
         if image_positions is None:
             scheme, evidence = measure(
-                model.to(choose_device(None)), processor, read_studies(studies) if studies else None
+                model.to(choose_device(None)), processor, read_manifest(studies) if studies else None
             ).verdict()
             print(f"image positions: {evidence}", file=sys.stderr)
             if scheme is None:

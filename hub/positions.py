@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 
 from cxrmate.configuration_cxrmate import IMAGE_POSITIONS
-from cxrmate.data.manifest import Study
+from cxrmate.data.study import Study
 
 from .example import example_radiograph
 

@@ -17,7 +17,7 @@ from .example import example_radiograph
 from .loading import load, model_folder
 from .saving import save
 
-PIPELINE = Path(__file__).parents[1] / "pipeline_cxrmate.py"
+PIPELINE = TEMPLATES / "pipeline_cxrmate.py"
 
 
 def write_repository(

@@ -14,7 +14,7 @@ from .locating import DEFAULT_MODEL, read_json
 from .publishing import upload, write_repository
 
 PACKAGE = Path(__file__).parents[1]
-FOLDERS = ("data", "files", "hub", "inference", "metrics", "serving")
+FOLDERS = ("data", "decoding", "encoders", "files", "hub", "imaging", "inference", "metrics", "serving")
 
 
 def write_space(model: str | Path, output: str | Path, license: str | None = None) -> None:

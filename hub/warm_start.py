@@ -5,7 +5,7 @@ from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
-from cxrmate.modeling_encoder import TimmBackbone
+from cxrmate.encoders.encoder import TimmBackbone
 
 from .building import build
 from .locating import locate, read_json

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+from cxrmate.decoding.sections import report_text
 from cxrmate.metrics.labeller import LABELS, stated_findings
 
 from .settings import Record
@@ -14,10 +15,6 @@ FOREIGN = re.compile(
     r"(?<!\S)(?:de|del|della|des|du|di|da|dos|el|la|las|le|les|los|il|en|et|con|com|sin|sem|sans|senza|pas|nei|não|"
     r"der|die|das|und|ohne|keine?|mit|het|geen|van|och|og|ingen|bez|nie|ve|dan|tidak|không) "
 )
-
-
-def report_text(report: Record) -> str:
-    return "\n\n".join(report[section] for section in ("findings", "impression") if report[section])
 
 
 def is_english(text: str) -> bool:

@@ -5,9 +5,9 @@ from itertools import permutations
 
 import numpy as np
 
+from cxrmate.decoding.sections import SECTIONS, report_text
 from cxrmate.metrics.base import Metric
 
-from .agreement import report_text
 from .settings import Record
 
 
@@ -17,7 +17,7 @@ def consensus(samples: Sequence[Record], metric: Metric) -> Record:
     Label metrics read the whole report, and the others each section. A sample that was cut at the length limit votes,
     but is chosen only if all were cut.
     """
-    views = [[sample[section] or "" for sample in samples] for section in ("findings", "impression")]
+    views = [[sample[section] or "" for sample in samples] for section in SECTIONS]
     if metric.whole_reports:
         views = [[report_text(sample) for sample in samples]]
     totals = np.zeros(len(samples))

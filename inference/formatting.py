@@ -3,6 +3,7 @@
 import json
 import textwrap
 
+from cxrmate.decoding.sections import SECTIONS
 from cxrmate.files.text import printable
 
 from .settings import Record
@@ -18,7 +19,7 @@ def format_record(record: Record) -> str:
     if "error" in record:
         return "\n".join([*rows, _row("Error", record["error"])])
     rows.append(_row("Model", record["model"]))
-    for section in ("findings", "impression"):
+    for section in SECTIONS:
         if record[section] is not None:
             lines = textwrap.wrap(record[section], WIDTH - LABEL_WIDTH, break_on_hyphens=False) or ["(not reached)"]
             rows += [_row("" if place else section.capitalize(), line) for place, line in enumerate(lines)]

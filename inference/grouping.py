@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from cxrmate.data.manifest import is_prepared, read_image_lists
-from cxrmate.image_checks import NotAnImageError
-from cxrmate.image_dicom import DicomHeader
 from cxrmate.image_reading_cxrmate import read_header
+from cxrmate.imaging.checks import NotAnImageError
+from cxrmate.imaging.dicom import DicomHeader
 
 GROUPINGS = ("auto", "folder", "all")
 TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".xlsx", ".csv.gz", ".jsonl.gz")

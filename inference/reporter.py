@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from PIL import Image
 
+from cxrmate.decoding.sections import SECTIONS
 from cxrmate.image_reading_cxrmate import name_of, require_one_patient
 from cxrmate.metrics import load_metric
 
@@ -97,7 +98,7 @@ class Reporter:
             reports = self.processor.decode_reports(self.model.generate(**inputs, **self.settings.generate_arguments()))
         if self.settings.agreement:
             reports = [report | agreement(report, drawn) for report, drawn in zip(reports, samples, strict=True)]
-        unasked = {name: None for name in ("findings", "impression") if sections not in ("both", name)}
+        unasked = {name: None for name in SECTIONS if sections not in ("both", name)}
         return [report | unasked for report in reports]
 
 

@@ -8,9 +8,9 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from cxrmate.decoding.sections import SECTION_CHOICES
 from cxrmate.metrics import METRIC_NAMES
 
-SECTIONS = ("both", "findings", "impression")
 SAMPLE_BYTES = 4096
 SAMPLES, TEMPERATURE = 16, 1.0
 
@@ -30,8 +30,8 @@ class Settings:
     temperature: float = TEMPERATURE
 
     def __post_init__(self) -> None:
-        if self.sections not in SECTIONS:
-            raise ValueError(f"sections must be one of {', '.join(SECTIONS)}, not {self.sections!r}")
+        if self.sections not in SECTION_CHOICES:
+            raise ValueError(f"sections must be one of {', '.join(SECTION_CHOICES)}, not {self.sections!r}")
         for name, value in self.generate_arguments().items():
             require_positive(name, value)
         if self.consensus not in (None, *METRIC_NAMES):

@@ -7,8 +7,8 @@ from typing import Any
 import torch
 from torch import nn
 
+from cxrmate.decoding.packing import PackedLinear, uses_onednn
 from cxrmate.files.libraries import choose_device
-from cxrmate.packing_cxrmate import PackedLinear, uses_onednn
 
 from .registry import Options
 

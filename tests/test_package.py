@@ -6,6 +6,8 @@ import sys
 import zipfile
 from pathlib import Path
 
+from cxrmate.configuration_cxrmate import save_code
+
 ROOT = Path(__file__).parents[1]
 
 
@@ -27,11 +29,13 @@ def test_the_wheel_has_every_source_file_and_nothing_else(tmp_path):
     assert {name for name in names if ".dist-info/" not in name} == expected
 
 
-def test_the_files_that_travel_to_the_hub_import_only_siblings():
-    for path in set(ROOT.glob("*.py")) - {ROOT / "__init__.py"}:
+def test_the_code_that_is_saved_with_a_model_is_flat_and_needs_no_package(tmp_path):
+    save_code(tmp_path)
+    assert (tmp_path / "decoding_loop.py").exists()
+    for path in tmp_path.iterdir():
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.ImportFrom) and node.level:
-                assert (ROOT / f"{node.module}.py").exists(), path
+                assert (tmp_path / f"{node.module}.py").exists(), path
             elif isinstance(node, ast.Import | ast.ImportFrom):
                 assert "cxrmate" not in (getattr(node, "module", None) or node.names[0].name).split("."), path
 

@@ -12,8 +12,8 @@ from accelerate.utils import gather_object
 from torch import Tensor
 
 from cxrmate.data.collation import Row
+from cxrmate.decoding.grammar import Grammar
 from cxrmate.generation_cxrmate import seeded_draws
-from cxrmate.generation_grammar import Grammar
 
 from .arguments import RLArguments
 from .base import ReportTrainer

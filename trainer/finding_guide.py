@@ -15,7 +15,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from cxrmate.data.collation import Collator, Row
-from cxrmate.generation_grammar import IMAGE_SOURCE
+from cxrmate.decoding.grammar import IMAGE_SOURCE
 from cxrmate.metrics.labeller import ABNORMAL
 
 from .arguments import SFTArguments

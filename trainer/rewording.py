@@ -9,8 +9,8 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 
-from cxrmate.data.cleaning import split_sentences
 from cxrmate.data.collation import Row
+from cxrmate.files.sentences import split_sentences
 from cxrmate.metrics.labeller import ABNORMAL, stated_findings
 
 from .phrasebook import CLOSING, DENIALS, INCIDENTAL, NORMAL, OPENING

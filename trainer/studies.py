@@ -7,8 +7,8 @@ from typing import Any
 from datasets import Dataset
 
 from cxrmate.data.cleaning import clean_report
-from cxrmate.data.manifest import Study
-from cxrmate.data.sources import read_studies
+from cxrmate.data.manifest import read_manifest
+from cxrmate.data.study import Study
 
 from .arguments import ReportArguments
 from .rewording import SECTIONS, abnormal_findings, common_sentences, reworded
@@ -18,7 +18,7 @@ logger = logging.getLogger(__name__)
 
 def load_datasets(args: ReportArguments) -> tuple[Dataset, Dataset | None]:
     """Validation reports are never cleaned, and are not read with `--eval_strategy no`."""
-    studies = read_studies(str(args.dataset))
+    studies = read_manifest(str(args.dataset))
     splits = {study.split for study in studies if study.split}
 
     def dataset(split: str, option: str, clean: bool = False, least: int = 0) -> Dataset:

@@ -1,6 +1,9 @@
+from dataclasses import replace
+
 import pytest
 
-from cxrmate.data.manifest import Study, read_manifest
+from cxrmate.data.manifest import read_manifest
+from cxrmate.data.study import Study
 
 FORMS = {
     "JSON Lines": '{"study_id": "007", "images": ["x/a.png", "x/b.png"], "findings": "Clear."}\n'
@@ -14,7 +17,7 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_gives_the_same_studies(tmp_path, form):
     (tmp_path / "m").write_text(FORMS[form], encoding="utf-8")
-    assert read_manifest(tmp_path / "m") == [
+    assert [replace(study, extra=None) for study in read_manifest(tmp_path / "m")] == [
         Study("007", (tmp_path / "x/a.png", tmp_path / "x/b.png"), "Clear."),
         Study("7", (tmp_path / "c.png",), "Big heart."),
     ]

@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from cxrmate.cli.main import main
-from cxrmate.data.sources import read_studies
+from cxrmate.data.manifest import read_manifest
 from cxrmate.image_reading_cxrmate import read_image
 
 from ..images.dicom_files import dicom
@@ -40,7 +40,7 @@ def prepare(tmp_path):
         assert main(["prepare", kind, str(source), str(tmp_path / "out"), *map(str, options)]) == 0
         left_out = map(json.loads, (tmp_path / "out/left-out.jsonl").read_text().splitlines())
         studies = [
-            (s.study_id, len(s.images), s.findings, s.impression, s.split) for s in read_studies(tmp_path / "out")
+            (s.study_id, len(s.images), s.findings, s.impression, s.split) for s in read_manifest(tmp_path / "out")
         ]
         return studies, {row["study_id"]: row["reason"] for row in left_out}
 
@@ -129,7 +129,7 @@ def test_rrg24(tmp_path, prepare, make_image, monkeypatch, form):
         [("train-0", 2, "Clear.", "", "train"), ("test-0", 2, None, "", "test")],
         {"train-1": "it has neither findings nor an impression"},
     )
-    assert read_image(read_studies(tmp_path / "out", "test")[0].images[1]).tobytes() == make_image(2).tobytes()
+    assert read_image(read_manifest(tmp_path / "out", "test")[0].images[1]).tobytes() == make_image(2).tobytes()
 
 
 def test_a_manifest_with_free_text_and_bad_studies(source, prepare, make_image, tmp_path):
@@ -154,7 +154,7 @@ def test_it_can_be_moved_and_is_never_overwritten(source, prepare, tmp_path, mak
     moved = shutil.copytree(tmp_path / "out", tmp_path / "elsewhere")
     shutil.rmtree(root)
     shutil.rmtree(tmp_path / "out")
-    (study,) = read_studies(moved)
+    (study,) = read_manifest(moved)
     assert read_image(study.images[1]).tobytes() == make_image(2).tobytes()
     assert tuple(moved / name for name in datasets.load_from_disk(moved)["train"][0]["images"]) == study.images
 
@@ -175,7 +175,7 @@ def test_shrinking(source, prepare, make_image, tmp_path):
     exif[274] = 6
     large.transpose(Image.Transpose.ROTATE_90).save(root / "a.jpg", quality=95, exif=exif)
     prepare("manifest", root / "m.csv", "--shrink", 100)
-    images = list(map(read_image, read_studies(tmp_path / "out")[0].images))
+    images = list(map(read_image, read_manifest(tmp_path / "out")[0].images))
     assert [image.size for image in images] == [(100, 150), (100, 150), (80, 96)]
     for image in images[:2]:
         assert np.abs(np.asarray(image).astype(int) - np.asarray(large.resize((100, 150)))).mean() < 1.5
@@ -183,7 +183,7 @@ def test_shrinking(source, prepare, make_image, tmp_path):
 
 def test_real_openi(real_data, prepare, tmp_path):
     studies, left_out = prepare("openi", real_data / "openi")
-    expected = read_studies(real_data / "openi/studies.jsonl")
+    expected = read_manifest(real_data / "openi/studies.jsonl")
     assert not left_out
     assert [study[:3] for study in studies] == [
         (s.study_id, len(s.images), " ".join(s.findings.split())) for s in expected

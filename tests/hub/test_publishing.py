@@ -12,7 +12,6 @@ import pytest
 from huggingface_hub import ModelCard, constants
 from PIL import Image, PngImagePlugin
 
-import cxrmate
 from cxrmate.cli.main import main
 
 SECTIONS = "findings", "impression", "truncated"
@@ -95,11 +94,6 @@ def test_nothing_names_the_patient_or_this_machine(published, tiny_model_folder)
         content = file.name.encode() + file.read_bytes()
         assert b"SECRET" not in content
         assert str(tiny_model_folder.parent).encode() not in content
-
-
-def test_every_root_file_travels(published):
-    root = {file.name for file in Path(cxrmate.__file__).parent.glob("*.py")}
-    assert {file.name for file in published.glob("*.py")} == root - {"__init__.py"} | {"handler.py"}
 
 
 @pytest.mark.skipif("CXRMATE_OLDEST" not in os.environ, reason="CXRMATE_OLDEST names no folder with transformers 5.17")

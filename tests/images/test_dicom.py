@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from pydicom import uid
 from pydicom.data import get_testdata_file
 
-from cxrmate import image_checks
-from cxrmate.image_checks import NotAnImageError
-from cxrmate.image_dicom_decoding import decode_pixels
 from cxrmate.image_reading_cxrmate import read_image, require_one_patient
+from cxrmate.imaging import checks
+from cxrmate.imaging.checks import NotAnImageError
+from cxrmate.imaging.dicom_decoding import decode_pixels
 
 from .dicom_files import LOSSLESS, dicom, item, lut
 
@@ -148,7 +148,7 @@ def test_refusals(shades, tmp_path, cause, elements):
 
 def test_the_byte_limit_holds_after_inflating(monkeypatch):
     file = dicom(np.zeros((2000, 2000), "u1"), uid.DeflatedExplicitVRLittleEndian)
-    monkeypatch.setattr(image_checks, "MAX_BYTES", 2**20)
+    monkeypatch.setattr(checks, "MAX_BYTES", 2**20)
     assert len(file) < 2**20
     with pytest.raises(ValueError, match="limit of 1 MiB"):
         read_image(file)

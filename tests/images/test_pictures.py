@@ -14,9 +14,9 @@ from hypothesis import strategies as st
 from PIL import Image
 from torchvision.transforms import v2
 
-from cxrmate.image_checks import MAX_BYTES, NotAnImageError
 from cxrmate.image_reading_cxrmate import read_image
-from cxrmate.image_resizing import resize_short_side
+from cxrmate.imaging.checks import MAX_BYTES, NotAnImageError
+from cxrmate.imaging.resizing import resize_short_side
 
 seeded = settings(derandomize=True, deadline=None, max_examples=60)
 

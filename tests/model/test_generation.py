@@ -5,8 +5,8 @@ import pytest
 import torch
 from transformers import GenerationConfig, GenerationMixin, LogitsProcessorList
 
+from cxrmate.decoding.decoder import SharedPromptDecoder
 from cxrmate.generation_cxrmate import seeded_draws
-from cxrmate.generation_decoder import SharedPromptDecoder
 
 STOCK = {"logits_processor": LogitsProcessorList([lambda ids, scores: scores])}  # sends a call to transformers' loop
 

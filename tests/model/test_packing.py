@@ -7,8 +7,8 @@ import pytest
 import torch
 from torch import nn
 
-from cxrmate.generation_search import _top
-from cxrmate.modeling_uniformer import attend, attend_without_gradients
+from cxrmate.decoding.search import _top
+from cxrmate.encoders.uniformer import attend, attend_without_gradients
 
 
 @pytest.fixture

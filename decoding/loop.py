@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from .generation_search import Search, State, cache_names
+from cxrmate.decoding.search import Search, State, cache_names
 
 Stepper = Callable[[State, int], None]  # takes that many steps
 ROOM = 64  # steps between two resizings of the caches

@@ -6,9 +6,9 @@ import timm
 import torch
 from torch import Tensor, nn
 
-from .configuration_cxrmate import CXRMateConfig, CXRMateVisionConfig
-from .modeling_uniformer import UniFormer
-from .packing_cxrmate import packed
+from cxrmate.configuration_cxrmate import CXRMateConfig, CXRMateVisionConfig
+from cxrmate.decoding.packing import packed
+from cxrmate.encoders.uniformer import UniFormer
 
 # Pixels encoded at a time without gradients. A CPU is fastest when the activations stay in its cache.
 CPU_CHUNK_PIXELS = 2 * 384 * 384

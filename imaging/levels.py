@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 from PIL import Image
 
-from .image_checks import BLANK_LEVELS
+from cxrmate.imaging.checks import BLANK_LEVELS
 
 SAMPLE_SIDE = 512
 OVERSHOOT = 1.02  # resampling can carry a few values past the top of their range

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .generation_search import Search, State
+from cxrmate.decoding.search import Search, State
 
 MAX_GRAPHS = 64
 

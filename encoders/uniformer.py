@@ -13,8 +13,8 @@ import torch.nn.functional as F
 from timm.layers import DropPath, Mlp
 from torch import Tensor, nn
 
-from .configuration_cxrmate import CXRMateVisionConfig
-from .packing_cxrmate import PackedLinear, onednn_product, uses_onednn
+from cxrmate.configuration_cxrmate import CXRMateVisionConfig
+from cxrmate.decoding.packing import PackedLinear, onednn_product, uses_onednn
 
 Function = Callable[[Tensor], Tensor]
 

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from transformers import LogitsProcessor
 
-from .configuration_cxrmate import CXRMateConfig
+from cxrmate.configuration_cxrmate import CXRMateConfig
 
 IMAGE_SOURCE, FINDINGS_SOURCE, IMPRESSION_SOURCE = range(3)
 WORD, BLANK, SEP, NO_IMPRESSION, EOS, PAD, OTHER = KINDS = range(7)

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from .image_checks import is_blank
-from .image_dicom_decoding import import_pydicom
-from .image_levels import (
+from cxrmate.imaging.checks import is_blank
+from cxrmate.imaging.dicom_decoding import import_pydicom
+from cxrmate.imaging.levels import (
     Curve,
     apply_curve,
     deep_to_grey,

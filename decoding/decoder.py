@@ -11,7 +11,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from .packing_cxrmate import PackedLinear
+from cxrmate.decoding.packing import PackedLinear
 
 
 def fuse(norm: Any, layers: Sequence[Any], dtype: torch.dtype, activation: str = "none") -> PackedLinear:

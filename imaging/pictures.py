@@ -7,9 +7,9 @@ from typing import Any, BinaryIO
 import numpy as np
 from PIL import ExifTags, Image, ImageChops, ImageOps, UnidentifiedImageError
 
-from .image_checks import MAX_PIXELS, check_jpeg_ending, check_shape
-from .image_levels import deep_to_grey, rgb_to_grey
-from .image_tiff import read_unusual_tiff
+from cxrmate.imaging.checks import MAX_PIXELS, check_jpeg_ending, check_shape
+from cxrmate.imaging.levels import deep_to_grey, rgb_to_grey
+from cxrmate.imaging.tiff import read_unusual_tiff
 
 FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "WEBP")
 SIGNATURE = re.compile(rb"\x89PNG|\xff\xd8\xff|II[*+]\0|MM\0[*+]|BM.{12}[\x0c-\x7c]\0\0\0|RIFF....WEBP", re.DOTALL)

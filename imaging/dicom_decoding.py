@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .image_checks import check_jpeg_ending
+from cxrmate.imaging.checks import check_jpeg_ending
 
 END_OF_IMAGE = b"\xff\xd9"
 FRAME_MARKERS = {*range(0xC0, 0xD0), 0xF7} - {0xC4, 0xC8, 0xCC}

@@ -10,9 +10,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from .configuration_cxrmate import CXRMateConfig
-from .generation_decoder import SharedPromptDecoder
-from .generation_grammar import Grammar, Phase
+from cxrmate.configuration_cxrmate import CXRMateConfig
+from cxrmate.decoding.decoder import SharedPromptDecoder
+from cxrmate.decoding.grammar import Grammar, Phase
 
 State = dict[str, Tensor]  # every tensor has a row for each study
 

@@ -7,8 +7,8 @@ import numpy as np
 from PIL import Image, ImageChops, ImageOps, TiffImagePlugin
 from PIL.ExifTags import Base as Tag
 
-from .image_checks import check_bytes, check_shape
-from .image_levels import deep_to_grey
+from cxrmate.imaging.checks import check_bytes, check_shape
+from cxrmate.imaging.levels import deep_to_grey
 
 MAX_PAGES = 1000
 UNSIGNED, SIGNED, FLOAT = 1, 2, 3

@@ -8,9 +8,9 @@ from typing import Any, BinaryIO
 
 from PIL import Image
 
-from .image_checks import MAX_BYTES, NotAnImageError, check_bytes, check_shape
-from .image_dicom_decoding import decode_pixels, import_pydicom
-from .image_dicom_display import display
+from cxrmate.imaging.checks import MAX_BYTES, NotAnImageError, check_bytes, check_shape
+from cxrmate.imaging.dicom_decoding import decode_pixels, import_pydicom
+from cxrmate.imaging.dicom_display import display
 
 # Without a preamble, a file begins with an early element of group 2 or 8: its tag, then a VR or a short length.
 FIRST_ELEMENT = re.compile(rb"([\x02\x08]\0[\0-\x20]\0|\0\x08\0[\0-\x20])(UL|UI|CS|OB|DA|SH|.\0\0\0)", re.DOTALL)

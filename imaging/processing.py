@@ -10,9 +10,9 @@ from torch import Tensor
 from torchvision.transforms.v2 import functional as vision
 from transformers import BaseImageProcessor, BatchFeature
 
-from .image_checks import is_blank
-from .image_reading_cxrmate import name_of, read_image
-from .image_resizing import resize_short_side
+from cxrmate.image_reading_cxrmate import name_of, read_image
+from cxrmate.imaging.checks import is_blank
+from cxrmate.imaging.resizing import resize_short_side
 
 
 class CXRMateImageProcessor(BaseImageProcessor):
@@ -29,6 +29,7 @@ class CXRMateImageProcessor(BaseImageProcessor):
     ) -> None:
         super().__init__(**kwargs)
         self.image_size, self.image_mean, self.image_std = image_size, list(image_mean), list(image_std)
+        self.auto_map = {"AutoImageProcessor": "imaging_processing.CXRMateImageProcessor"}
 
     def resized(self, image: Any) -> Tensor:
         """(1, height, width) in 8 bits, with the short side at `image_size`."""
@@ -54,6 +55,3 @@ class CXRMateImageProcessor(BaseImageProcessor):
 
     def _cropped(self, image: Any) -> Tensor:
         return vision.center_crop(self.resized(image), [self.image_size])
-
-
-CXRMateImageProcessor.register_for_auto_class()

@@ -1,0 +1,30 @@
+"""The one type that stands for a study."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from cxrmate.decoding.sections import join_sections
+
+from .labels import Labels
+
+
+@dataclass(frozen=True, slots=True)
+class Study:
+    """One examination. What its source does not give is None."""
+
+    study_id: str
+    images: tuple[Path, ...] = ()
+    findings: str | None = None
+    impression: str | None = None
+    split: str | None = None
+    patient: str | None = None
+    indication: str | None = None
+    prior: str | None = None  # the id of the same patient's earlier study
+    labels: Labels | None = None
+    extra: Mapping[str, Any] | None = None  # a manifest's other columns
+
+    @property
+    def report(self) -> str:
+        return join_sections(self.findings, self.impression)

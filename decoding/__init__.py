@@ -1,0 +1,1 @@
+"""The shared-prompt decoder: what it may write, its search, and its packed weights."""

@@ -1,0 +1,24 @@
+"""Where the sentences of a report begin and end."""
+
+import re
+from collections.abc import Iterator
+
+SENTENCE_END = re.compile(
+    r"(?<!\b[vV][sS])\.(?![\d.])|[!?。]+"
+    # A line break alone may be a wrapped line. It counts before a bullet, a capitalised word or a heading.
+    r"|\n(?=[^\S\n]*(?:[-*•\n]|\d+[.)]|[A-Z][a-z]|[A-Z][A-Z ]{2,30}:))"
+)
+
+
+def sentence_spans(text: str) -> Iterator[tuple[int, int]]:
+    """Each sentence's start and end, with its final stop and without the white space round it."""
+    start = 0
+    for end in [*(found.end() for found in SENTENCE_END.finditer(text)), len(text)]:
+        part = text[start:end]
+        if part.strip():
+            yield end - len(part.lstrip()), start + len(part.rstrip())
+        start = end
+
+
+def split_sentences(text: str) -> list[str]:
+    return [text[start:end] for start, end in sentence_spans(text)]

@@ -1,0 +1,1 @@
+"""From users' image files to the pixels that a model sees."""
