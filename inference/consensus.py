@@ -24,7 +24,7 @@ def consensus(samples: Sequence[Record], metric: Metric) -> Record:
     for texts in filter(any, views):
         pairs = list(permutations(texts, 2))
         distinct = list(dict.fromkeys(pairs))
-        rewards = metric.rewards([text for text, _ in distinct], [other for _, other in distinct])
+        rewards = metric.similarities([text for text, _ in distinct], [other for _, other in distinct])
         scores = dict(zip(distinct, rewards, strict=True))
         totals += np.reshape([scores[pair] for pair in pairs], (len(samples), -1)).sum(1)
     best = max(range(len(samples)), key=lambda place: (not samples[place]["truncated"], totals[place].round(9)))

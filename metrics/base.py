@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from .language import require_english
 from .text import normalise
 
 PAIRS_AT_ONCE = 1024  # bounds the memory that parsed texts take, whatever the size of the corpus
@@ -41,6 +42,7 @@ class Metric(ABC):
     """
 
     whole_reports = False  # whether it is also reported on both sections joined
+    english_only = False
 
     def __init__(self, name: str, read: Reader, **settings: object) -> None:
         self.name, self.read = name, read
@@ -80,8 +82,20 @@ class Metric(ABC):
         rows = self.statistics(predictions, references)
         if not len(rows):
             raise ValueError(f"{self.name}: no reports to score")
+        self.check_language(references)
         return self.corpus_score(rows.mean(0))
 
     def rewards(self, predictions: Sequence[str], references: Sequence[str]) -> list[float]:
         """A score for each report, in their order."""
+        scores = self.similarities(predictions, references)
+        self.check_language(references)
+        return scores
+
+    def check_language(self, references: Sequence[str]) -> None:
+        """Raises NotEnglishError for references that the metric cannot read. Predictions may be garbled."""
+        if self.english_only:
+            require_english(self.name, references)
+
+    def similarities(self, predictions: Sequence[str], references: Sequence[str]) -> list[float]:
+        """`rewards` without the check of the language, for when both sides are a model's samples."""
         return [self.report_score(row) for row in self.statistics(predictions, references)]

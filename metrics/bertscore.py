@@ -17,6 +17,8 @@ BASELINE = 0.66620487  # bert-score's mean F between unrelated English sentences
 
 
 class BertScore(Metric):
+    english_only = True
+
     @inference()
     def compare(self, prediction: torch.Tensor, reference: torch.Tensor) -> list[float]:
         raw = 0.0  # for an empty text, which is CLS and SEP alone

@@ -6,12 +6,14 @@ import torch
 from torch import nn
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 
+from cxrmate.files.checkpoints import read_checkpoint
+
 from .base import Metric, Reader
 from .encoder import Encoder, inference
 from .label_f1 import LabelF1, Labelled
 from .labeller import LABELS
 from .registry import Options
-from .weights import digest, find_weights, from_pretrained, load_part, read_checkpoint
+from .weights import digest, find_weights, from_pretrained, load_part
 
 ENCODER = "google-bert/bert-base-uncased"
 FIVE = ("Cardiomegaly", "Edema", "Consolidation", "Atelectasis", "Pleural Effusion")
@@ -21,7 +23,7 @@ STATED = (1, 3)  # of the classes: not mentioned, positive, negative, uncertain.
 class CheXbert:
     def __init__(self, options: Options) -> None:
         path = find_weights("CheXbert", "chexbert.pth", options)
-        checkpoint = read_checkpoint(path, path)
+        checkpoint = read_checkpoint(path)
         if not isinstance(checkpoint, dict) or "model_state_dict" not in checkpoint:
             raise ValueError(f"{path}: not a CheXbert checkpoint (it has no model_state_dict)")
         state = {key.removeprefix("module."): value for key, value in checkpoint["model_state_dict"].items()}

@@ -13,6 +13,8 @@ Labelled = tuple[frozenset[str], bool]  # the labels stated, and whether the rep
 class LabelF1(Metric):
     """A row is, for each label, whether both state it; then how many of the two do; then whether text was written."""
 
+    english_only = True
+
     def __init__(self, name: str, read: Reader, labels: Sequence[str], **settings: object) -> None:
         self.labels, self.macro = labels, "macro" in name
         super().__init__(name, read, labels=len(labels), average="macro" if self.macro else "micro", **settings)

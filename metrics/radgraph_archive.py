@@ -18,8 +18,10 @@ from typing import Any
 import torch
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 
+from cxrmate.files.checkpoints import read_checkpoint
+
 from .registry import Options
-from .weights import digest, find_weights, from_pretrained, load_part, read_checkpoint, weights_folder
+from .weights import digest, find_weights, from_pretrained, load_part, weights_folder
 
 # Importing radgraph changes the warning filters and the logger class of the whole process: undo both.
 _logger_class = logging.getLoggerClass()

@@ -113,6 +113,8 @@ class RadGraphParser:
 
 
 class RadGraphF1(Metric):
+    english_only = True
+
     def compare(self, prediction: Graph, reference: Graph) -> list[float]:
         return [compute_reward(prediction, reference, LEVELS[self.name])]
 

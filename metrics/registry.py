@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 _MODULES = {
     "bleu4": "bleu",
     "rouge-l": "rouge",
+    "chrf": "chrf",
     "bertscore": "bertscore",
     "chexbert-f1": "chexbert",
     "chexbert-macro-f1": "chexbert",
@@ -26,8 +27,16 @@ _MODULES = {
     "findings-f1": "findings",
     "findings-macro-f1": "findings",
     "abnormal-f1": "findings",
+    "no-contradiction": "faultless",
+    "no-invented-comparison": "faultless",
+    "no-loop": "faultless",
 }
-_NEEDS = {"bleu": ["sacrebleu"], "rouge": ["rouge_score", "nltk"], "radgraph_f1": ["radgraph", "requests"]}
+_NEEDS = {
+    "bleu": ["sacrebleu"],
+    "chrf": ["sacrebleu"],
+    "rouge": ["rouge_score", "nltk"],
+    "radgraph_f1": ["radgraph", "requests"],
+}
 
 METRIC_NAMES = tuple(_MODULES)
 WITHOUT_MODEL = ("bleu4", "rouge-l", "findings-f1", "abnormal-f1")

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import pickle
 from pathlib import Path
 from typing import Any
 
@@ -51,14 +50,6 @@ def from_pretrained(loader: Any, name: str, options: Options, **arguments: Any) 
             f"the encoder {source} could not be loaded. Get it with `hf download {name} --local-dir DIR/{short_name}`,"
             f" then give --weights DIR or set {VARIABLE}=DIR"
         ) from error
-
-
-def read_checkpoint(path: Path, shown_as: Path) -> Any:
-    """Reads tensors and plain containers only. A file that holds other objects is refused."""
-    try:
-        return torch.load(path, map_location="cpu", weights_only=True)
-    except (pickle.UnpicklingError, RuntimeError, EOFError, KeyError, IndexError) as error:
-        raise ValueError(f"{shown_as}: damaged, or holds more than tensors; download it again") from error
 
 
 def load_part(module: torch.nn.Module, state: dict[str, torch.Tensor], prefix: str, path: Path) -> None:

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from cxrmate.evaluation import controls, evaluate
 from cxrmate.evaluation.bootstrap import estimate
-from cxrmate.evaluation.texts import loops
 from cxrmate.metrics import load_metric
+from cxrmate.metrics.faults import loops
 
 
 def test_a_faithful_system_beats_its_controls(command, studies):

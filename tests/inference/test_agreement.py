@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import cxrmate
-from cxrmate.inference.agreement import agreement, is_english
+from cxrmate.inference.agreement import agreement
 from cxrmate.inference.consensus import consensus
 from cxrmate.inference.formatting import format_record
 from cxrmate.inference.sampling import draw_samples, stratified_draws
@@ -46,10 +46,6 @@ def test_another_language_gets_no_agreement(text):
     assert "English reports only" in format_record(
         {"study_id": "1", "images": [], "model": "m"} | report(text) | result
     )
-
-
-def test_terse_english_is_english():
-    assert all(map(is_english, ["Cardiomegaly.", "No pneumothorax.", "The nodule is seen en face.", ""]))
 
 
 @pytest.mark.parametrize("name", ["rouge-l", "bleu4", "findings-f1"])

@@ -122,3 +122,12 @@ def test_radgraph(pairs, weights):
 def test_rule_based_f1(pairs, name, labels, average):
     ours, theirs = ([[label in stated_findings(text) for label in labels] for text in side] for side in pairs)
     assert load_metric(name).score(*pairs) == close(f1_score(theirs, ours, average=average, zero_division=0))
+
+
+def test_chrf_equals_sacrebleu(pairs):
+    from sacrebleu.metrics import CHRF
+
+    (predictions, references), metric, theirs = pairs, load_metric("chrf"), CHRF()
+    assert metric.score(*pairs) == pytest.approx(theirs.corpus_score(predictions, [references]).score / 100)
+    each = [theirs.sentence_score(ours, [other]).score / 100 for ours, other in zip(*pairs, strict=True)]
+    assert metric.rewards(*pairs) == pytest.approx(each)

@@ -1,0 +1,26 @@
+"""Users' own functions, named as `module:function` or `file.py:function`."""
+
+import runpy
+from collections.abc import Callable
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+
+def load_function(name: str) -> Callable[..., Any]:
+    """Runs the module or the file. ValueError says what is missing; errors in the user's own code pass through."""
+    home, function = name.rsplit(":", 1)
+    if home.endswith(".py"):
+        if not Path(home).is_file():
+            raise ValueError(f"{name}: there is no file {home}")
+        namespace = runpy.run_path(home)
+    else:
+        try:
+            namespace = vars(import_module(home))
+        except ModuleNotFoundError as error:
+            if not f"{home}.".startswith(f"{error.name}."):
+                raise
+            raise ValueError(f"{name}: there is no module {home}; for a file, write {home}.py:{function}") from None
+    if not callable(namespace.get(function)):
+        raise ValueError(f"{home} has no function {function}")
+    return namespace[function]
