@@ -9,10 +9,9 @@ left-out.jsonl          each study that was left out, and why
 
 import json
 import re
-import shutil
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -20,7 +19,7 @@ from typing import Any
 import datasets
 from tqdm import tqdm
 
-from cxrmate.files.locking import lock
+from cxrmate.files.folders import new_folder
 from cxrmate.files.parallel import default_workers, map_ahead
 from cxrmate.files.tables import read_rows
 from cxrmate.image_reading_cxrmate import read_image, require_one_patient
@@ -58,7 +57,7 @@ def prepare(
     """
     entries = _numbered(_entries(kind, source, images, reports))
     workers = workers or default_workers()
-    with _drafting(Path(output)) as folder:
+    with new_folder(Path(output)) as folder:
         rows: list[Row] = []
         left_out: list[Row] = []
         with closing(map_ahead(partial(_take, folder=folder, shrink=shrink), entries, workers, 2 * workers)) as taken:
@@ -188,24 +187,3 @@ def _save_splits(splits: dict[str, list[Row]], folder: Path) -> None:
 def _write_lines(path: Path, rows: list[Row]) -> None:
     with path.open("w") as file:
         file.writelines(json.dumps(row) + "\n" for row in rows)
-
-
-@contextmanager
-def _drafting(output: Path) -> Iterator[Path]:
-    """A hidden folder that becomes `output` on success. What a killed run left in it is cleared."""
-    if output.exists() and (not output.is_dir() or any(output.iterdir())):
-        raise ValueError(f"{output}: it exists already, and is never overwritten; name another folder")
-    output = output.resolve()
-    draft = output.with_name(f".{output.name}.partial")
-    draft.mkdir(parents=True, exist_ok=True)
-    with (draft / "lock").open("w") as holder:
-        lock(holder.fileno(), draft / "lock")
-        try:
-            shutil.rmtree(draft / "data", ignore_errors=True)
-            (draft / "data").mkdir()
-            yield draft / "data"
-            if output.exists():
-                output.rmdir()
-            (draft / "data").rename(output)
-        finally:
-            shutil.rmtree(draft, ignore_errors=True)

@@ -1,25 +1,37 @@
-"""Keeping two processes from writing the same output."""
+"""Keeping two processes from writing the same output. A lock ends with its process, however that dies."""
 
-import os
-import sys
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
+from filelock import FileLock, Timeout
 
-def lock(descriptor: int, path: Path) -> None:
-    """Takes the open file or folder until it is closed or the process dies. ValueError if another process has it.
+LOCK_FILE = ".cxrmate.lock"
 
-    Windows, and file systems without locks, give no such protection.
-    """
-    if sys.platform == "win32":
-        return
-    import fcntl
 
+def hold_folder(folder: Path) -> AbstractContextManager[None]:
+    """Makes the folder if need be, and holds it by a LOCK_FILE inside. ValueError if another process holds it."""
+    return _hold(folder / LOCK_FILE, folder)
+
+
+def hold_path(path: Path) -> AbstractContextManager[None]:
+    """Holds a name by a hidden file beside it, so that what has the name can be replaced meanwhile."""
+    real = path.resolve()
+    return _hold(real.with_name(f".{real.name}.lock"), path)
+
+
+@contextmanager
+def _hold(lock_file: Path, output: Path) -> Iterator[None]:
+    lock_file.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(lock_file, blocking=False)
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        taken = not os.path.samestat(os.fstat(descriptor), path.stat())  # its last holder replaced it meanwhile
-    except (BlockingIOError, FileNotFoundError):
-        taken = True
-    except OSError:
-        taken = False
-    if taken:
-        raise ValueError(f"{path}: another process is writing it")
+        lock.acquire()
+    except Timeout:
+        raise ValueError(f"{output}: another process is writing it") from None
+    try:
+        yield
+    finally:
+        # Removed while it is still held, so that no other process loses its lock. Windows refuses that.
+        with suppress(OSError):
+            lock_file.unlink()
+        lock.release()

@@ -11,6 +11,7 @@ from typing import TextIO
 from tqdm import tqdm
 
 from cxrmate.files.libraries import choose_device
+from cxrmate.files.locking import hold_path
 from cxrmate.hub.loading import load, model_identity
 
 from .batching import Batch, in_order, make_batches, remaining_batches, run_batches
@@ -51,6 +52,7 @@ def run_job(
         batch_size = options.batch_size or default_batch_size(device)
         file = None
         if team.rank == 0 and isinstance(output, Path):
+            stack.enter_context(hold_path(output))
             file = stack.enter_context(closing(OutputFile(output, jobs, stamp)))
             batches = remaining_batches(jobs, batch_size, file.is_written(), file.failed)
         else:

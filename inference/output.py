@@ -14,8 +14,6 @@ from contextlib import contextmanager
 from itertools import pairwise
 from pathlib import Path
 
-from cxrmate.files.locking import lock
-
 from .formatting import json_line
 from .grouping import Job
 from .settings import Record, images_digest
@@ -25,17 +23,18 @@ MAX_LINE_BYTES = 2**26
 
 
 class OutputFile:
-    """Opens `path` for the run of `jobs` under `stamp`. ValueError, and no change, if it holds anything else."""
+    """Opens `path` for the run of `jobs` under `stamp`. ValueError, and no change, if it holds anything else.
+
+    The caller keeps other processes away from the path.
+    """
 
     def __init__(self, path: Path, jobs: Sequence[Job], stamp: Record) -> None:
         self.path, self.jobs, self.stamp = path, jobs, stamp
         self.offsets = array("q", [-1]) * len(jobs)  # where each study's latest line begins
         self.failed: set[int] = set()
         self.lines = 0
-        path.parent.mkdir(parents=True, exist_ok=True)
         self.file = path.open("a+b", buffering=0)
         try:
-            lock(self.file.fileno(), path)
             self._recover()
         except BaseException:
             self.file.close()

@@ -1,5 +1,4 @@
 import errno
-import fcntl
 import json
 import random
 import resource
@@ -10,6 +9,7 @@ import sys
 import pytest
 
 from cxrmate.cli.main import main
+from cxrmate.files.locking import hold_path
 from cxrmate.inference import job
 from cxrmate.inference.settings import images_digest
 
@@ -94,8 +94,7 @@ def test_other_runs_and_other_files_are_left_alone(run, command, folder, tmp_pat
 
 
 def test_two_runs_cannot_write_one_file(command, folder, tmp_path, capsys):
-    with (tmp_path / "out.jsonl").open("w") as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
+    with hold_path(tmp_path / "out.jsonl"):
         assert main(command(folder)) == 1
     assert "another process is writing it" in capsys.readouterr().err
 
