@@ -31,7 +31,7 @@ def main() -> None:
         rows = list(csv.DictReader(file))
     halves = [[row for row in rows if zlib.crc32(row["findings"].encode()) % 2 == odd] for odd in (0, 1)]
 
-    for name, forget in (("as it runs", lambda: None), ("with no sentence cached", labeller._mentions.cache_clear)):
+    for name, forget in (("as it runs", lambda: None), ("with no sentence cached", labeller._read.cache_clear)):
         start = time.perf_counter()
         for row in rows:
             forget()

@@ -3,10 +3,14 @@
 import re
 from collections.abc import Iterator
 
+ABBREVIATIONS = "vs", "dr", "approx", "incl", "e.g", "i.e", "cf"
+_AFTER_NO_ABBREVIATION = "".join(rf"(?<!\b{re.escape(word)}\.)" for word in ABBREVIATIONS)
 SENTENCE_END = re.compile(
-    r"(?<!\b[vV][sS])\.(?![\d.])|[!?。]+"
+    # A stop is not a decimal point, nor one of several, nor inside "e.g." or "i.e.".
+    rf"\.(?i:{_AFTER_NO_ABBREVIATION}(?!\.|(?<=\b[ei]\.)[ge]\.))(?:(?!\d)|(?<=[a-z]{{2}}\.))"
+    r"|[!?。\uff01\uff1f]+"
     # A line break alone may be a wrapped line. It counts before a bullet, a capitalised word or a heading.
-    r"|\n(?=[^\S\n]*(?:[-*•\n]|\d+[.)]|[A-Z][a-z]|[A-Z][A-Z ]{2,30}:))"
+    r"|\n(?=[^\S\n]*(?:[-*•\n]|\d+[.)](?!\d)|[A-Z][a-z]|[A-Z][A-Z ]{2,30}:))"
 )
 
 

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from cxrmate.files.sentences import split_sentences
 
-from .labeller import ABNORMAL, Status, label_report
+from .labeller import ABNORMAL, Mention, Status, mentions
+from .lexicon import DEVICES
 
 LOOP_WORDS = 10
 _WORD = re.compile(r"\w+")
@@ -22,18 +23,26 @@ RULED_OUT = [
         re.compile(
             r"^\W*(?:normal|negative|unremarkable) (?:chest|study|exam\w*)(?: x-?ray| radiographs?| exam\w*)?\W*$"
         ),
-        tuple(label for label in ABNORMAL if label != "Support Devices"),
+        tuple(label for label in ABNORMAL if label != DEVICES),
     ),
     (
         re.compile(r"\bno (?:evidence of )?(?:acute|active) (?:cardio ?)?(?:pulmonary )?(?:disease|process|abnormal)"),
         ("Consolidation", "Pneumonia", "Edema", "Pneumothorax"),
     ),
 ]
-# A denial with one of these words covers only a part, so the finding may be there all the same.
+# A sentence with one of these words speaks of only a part of the chest, or of what has gone.
 PARTIAL = re.compile(
-    r"\b(?:left|right|upper|lower|apical|other\w*|else\w*|remain(?:ing|der)|rest|except|aside|apart|additional|further"
-    r"|new|large\w*|sizeable|sizable|significant|tension|overt|frank|displaced|suspicious|previous\w*|resol\w+|remov\w+)\b"
+    r"\b(?:left|right|upper|lower|apical|bases?|other\w*|else\w*|remain(?:ing|der)|rest|except|aside|apart|additional"
+    r"|further|new|developing|previous\w*|resol\w+|remov\w+)\b"
 )
+# Just before a finding, one of these denies only a kind of it: "no large effusion".
+OF_A_KIND = re.compile(
+    r"\b(?:large\w*|size?able|significant|tension|overt|frank|displaced|suspicious"
+    r"|acute(?=.*fracture)) (?:(?!or )\w+ ){0,3}\w*$"
+)
+KIND_REACH = 40  # characters
+# Radiologists call lungs clear in spite of these.
+LONG_STANDING = re.compile(r"\b(?:scar|calcifi|granulom|chronic|fibro)")
 SIZES = "Cardiomegaly", "Enlarged Cardiomediastinum"
 
 _EARLIER = r"(?:prior|previous|preceding|earlier|last|old|outside|comparison|recent)"
@@ -71,24 +80,36 @@ class Contradiction(NamedTuple):
 
 def contradictions(text: str) -> list[Contradiction]:
     """One entry for each sentence of an English report that rules out a finding which another sentence states."""
-    labelled = [(sentence, label_report(sentence)) for sentence in split_sentences(text)]
-    stated = {
-        label: sentence
-        for sentence, labels in labelled
-        for label, status in labels.items()
-        # A size that is only called stable or borderline may well be normal.
-        if status >= (Status.POSITIVE if label in SIZES else Status.UNCERTAIN)
-    }
-    found = []
-    for sentence, labels in labelled:
-        lower = sentence.lower()
-        if PARTIAL.search(lower):
-            continue
-        denied = [label for label, status in labels.items() if status is Status.NEGATIVE]
-        denied += [label for pattern, ruled_out in RULED_OUT if pattern.search(lower) for label in ruled_out]
-        clashes = [label for label in denied if label in stated and not labels.get(label)]
-        found += [Contradiction(label, stated[label], sentence) for label in clashes[:1]]
-    return found
+    sentences = [(sentence, mentions(sentence)) for sentence in split_sentences(text)]
+    stated = {label: sentence for sentence, found in sentences for label in _firmly_stated(sentence.lower(), found)}
+    clashes = []
+    for sentence, found in sentences:
+        if labels := [label for label in _ruled_out(sentence.lower(), found) if label in stated]:
+            clashes.append(Contradiction(labels[0], stated[labels[0]], sentence))
+    return clashes
+
+
+def _firmly_stated(sentence: str, found: list[Mention]) -> list[str]:
+    # A size that is only called stable or borderline may well be normal.
+    labels = [
+        each.label for each in found if each.status >= (Status.POSITIVE if each.label in SIZES else Status.UNCERTAIN)
+    ]
+    if LONG_STANDING.search(sentence):
+        return [label for label in labels if label not in (*AIRSPACE, "Lung Lesion")]
+    return labels
+
+
+def _ruled_out(sentence: str, found: list[Mention]) -> list[str]:
+    if PARTIAL.search(sentence):
+        return []
+    labels = [
+        each.label
+        for each in found
+        if not OF_A_KIND.search(sentence, max(0, each.start - KIND_REACH), each.end) and each.label != DEVICES
+    ]
+    labels += [label for pattern, ruled_out in RULED_OUT if pattern.search(sentence) for label in ruled_out]
+    stated_here = {each.label for each in found if each.status}
+    return [label for label in labels if label not in stated_here]
 
 
 def compares(sentence: str) -> bool:

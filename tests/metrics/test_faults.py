@@ -21,6 +21,9 @@ from cxrmate.metrics.faults import comparisons, contradictions
         ("The lungs are clear of consolidation. A nodule.", []),
         ("Heart size is normal. Stable cardiac silhouette.", []),
         ("The chest tube was removed. A catheter ends in the cava.", []),
+        ("No large effusion or pneumothorax. A small pneumothorax.", ["Pneumothorax"]),
+        ("No acute rib fracture. An old rib fracture.", []),
+        ("The lungs are clear. Apical scarring and a calcified nodule.", []),
         ("", []),
     ],
 )

@@ -1,8 +1,10 @@
+from pathlib import Path
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cxrmate.metrics.labeller import ABNORMAL, LABELS, Status, label_report, stated_findings
+from cxrmate.metrics.labeller import ABNORMAL, LABELS, Status, label_report, mentions, stated_findings
 
 EFFUSION, DEVICES, MEDIASTINUM = "Pleural Effusion", "Support Devices", "Enlarged Cardiomediastinum"
 
@@ -90,6 +92,42 @@ def test_status(text, expected):
     assert label_report(text)["Atelectasis"] is expected
 
 
+def hard_sentences():
+    lines = Path(__file__).with_name("hard_sentences.txt").read_text().splitlines()
+    return [line.split("=>") for line in lines if line and not line.startswith("#")]
+
+
+def test_hard_sentences():
+    misread = {}
+    for text, expected in hard_sentences():
+        stated = {label.split()[-1]: status for label, status in label_report(text).items() if status}
+        stated.pop("Finding", None)
+        doubted = {name[:-1] for name in expected.split() if name.endswith("?")}
+        if set(stated) != set(expected.replace("?", "").split()) or any(stated[x] != Status.UNCERTAIN for x in doubted):
+            misread[text] = stated
+    assert not misread
+
+
+@pytest.mark.parametrize("joint", [" and ", ", ", ", and ", " but ", "; ", " while "])
+@pytest.mark.parametrize(
+    "denial",
+    ["no pneumothorax", "there is no pneumothorax", "the pneumothorax has resolved", "the drain has been removed"],
+)
+def test_a_denial_leaves_another_statement_alone(denial, joint):
+    for statement in ("a small effusion is present", "the effusion persists", "there is an effusion"):
+        for parts in ((denial, statement), (statement, denial)):
+            assert stated_findings(joint.join(parts)) == {EFFUSION}, parts
+
+
+def test_mentions_point_into_the_text_as_written():
+    text = "İİ. No  PNEUMOTHORAX;\r\n possible ground-glass change. The heart is enlarged."
+    assert [(text[each.start : each.end], each.status) for each in mentions(text)] == [
+        ("PNEUMOTHORAX", Status.NEGATIVE),
+        ("ground-glass", Status.UNCERTAIN),
+        ("heart is enlarged", Status.POSITIVE),
+    ]
+
+
 sentences = st.lists(st.sampled_from([text for text, _ in CASES if text.endswith(".")]), max_size=5)
 
 
@@ -101,10 +139,10 @@ def test_a_report_states_what_its_sentences_state(parts):
 
 
 @settings(derandomize=True, deadline=None)
-@given(st.text() | st.lists(st.sampled_from(" ".join(text for text, _ in CASES).split())).map(" ".join))
+@given(st.text() | st.lists(st.sampled_from(" ".join(text for text, _ in hard_sentences()).split())).map(" ".join))
 def test_any_text_gives_known_labels_and_no_finding_stands_alone(text):
     found = stated_findings(text)
-    assert found <= set(LABELS)
+    assert found - {"No Finding"} == {each.label for each in mentions(text) if each.status} <= set(LABELS)
     assert "No Finding" not in found or found <= {"No Finding", DEVICES}
 
 
