@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("inputs", nargs="+", metavar="INPUT", help="images, folders, a manifest or a prepared data set")
     add("--model", default=DEFAULT_MODEL, help=f"a folder, a Hub id or {DEFAULT_MODEL} (the default)")
     add("--split", help="only this split of the manifest")
-    add("--output", "-o", type=Path, metavar="F.jsonl", help="write JSON Lines here; run again to finish the file")
+    add("--output", "-o", type=Path, metavar="FILE", help="a .jsonl or .csv file; run again to finish it")
     add("--json", action="store_true", help="print JSON Lines instead of readable reports")
     grouping = parser.add_mutually_exclusive_group()
     for flag, group, text in (
@@ -58,8 +58,8 @@ def decoding_settings(args: argparse.Namespace) -> Settings:
 def run(args: argparse.Namespace) -> int:
     from cxrmate.inference.grouping import describe_skipped, find_studies
 
-    if args.output and args.output.suffix.lower() in (".csv", ".tsv", ".xlsx"):
-        raise ValueError(f"{args.output}: the output is JSON Lines; end its name with .jsonl")
+    if args.output and args.output.suffix.lower() in (".xls", ".xlsx"):
+        raise ValueError(f"{args.output}: the output is JSON Lines or CSV; end its name with .jsonl or .csv")
     warnings.filterwarnings("ignore", module="pydicom|PIL")  # they quote headers, which can name a patient
     settings = decoding_settings(args)
     plan = find_studies(args.inputs, args.split, args.group)

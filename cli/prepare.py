@@ -8,10 +8,18 @@ import warnings
 from pathlib import Path
 
 from cxrmate.cli.options import positive
+from cxrmate.data.prepared import LEFT_OUT
 from cxrmate.files.extras import require
 from cxrmate.files.text import printable
 
-KINDS = ("rrg24", "mimic-cxr", "chexpert-plus", "openi", "manifest")
+KINDS = ("rrg24", "mimic-cxr", "chexpert-plus", "openi", "nih", "manifest")
+GIVEN = {
+    "report": "a report",
+    "withheld": "a withheld report",
+    "labels": "labels",
+    "indication": "an indication",
+    "prior": "a prior",
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("output", type=Path, metavar="OUTPUT", help="a folder that does not exist yet")
     add("--shrink", type=positive, metavar="PIXELS", help="store 8-bit PNG files with at most this short side")
     add("--reports", type=Path, metavar="DIR", help="mimic-cxr: the root of the reports (default: SOURCE)")
-    add("--images", type=Path, metavar="DIR", help="openi, chexpert-plus: the images, if they are not in SOURCE")
+    add("--images", type=Path, metavar="DIR", help="openi, chexpert-plus, nih: the images, if not in SOURCE")
     add("--workers", type=positive, metavar="N", help="threads that read images (default: one a core, at most 8)")
 
 
@@ -29,7 +37,7 @@ def run(args: argparse.Namespace) -> int:
     require("train", "datasets")
     import datasets
 
-    from cxrmate.data.preparing import LEFT_OUT, prepare
+    from cxrmate.data.preparing import prepare
 
     if args.kind != "rrg24":  # whose download is worth a bar
         datasets.disable_progress_bars()
@@ -40,8 +48,14 @@ def run(args: argparse.Namespace) -> int:
     print(
         printable(f"{args.output}: {sum(summary['studies'].values())} studies ({splits}), {summary['images']} images")
     )
+    if given := [f"{count} with {GIVEN[name]}" for name, count in summary["with"].items() if count]:
+        print(", ".join(given))
+    for reason, count in summary["without_prior"].items():
+        print(f"no prior for {count}: {reason}")
     for reason, count in summary["left_out"].items():
         print(f"left out {count}: {reason}")
+    if summary["lines_kept"]:
+        print(f"{summary['lines_kept']} of those stay listed without images, so that a submission has their lines")
     if summary["left_out"]:
         print(printable(f"{args.output / LEFT_OUT} names each one"))
     return 0

@@ -2,31 +2,37 @@
 
 import ast
 import json
+import logging
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from cxrmate.decoding.sections import SECTIONS
 from cxrmate.files.tables import read_rows
 
+from .footers import without_footer
 from .labels import complete_lists, read_labels
+from .prepared import PREPARED_MANIFEST, read_summary
+from .prepared import is_prepared as is_prepared
 from .study import Study
 
 ID_COLUMNS = ("study_id", "split", "patient", "prior")  # these may be whole numbers
-TEXT_COLUMNS = ("findings", "impression", "split", "patient", "indication", "prior")
-KNOWN_COLUMNS = frozenset({"study_id", "images", "image", "labels", *TEXT_COLUMNS, ""})
-# A prepared data set is a folder that holds these two files.
-PREPARED_FILE, PREPARED_MANIFEST = "cxrmate-dataset.json", "studies.jsonl"
-PREPARED_VERSION = 1
+PROSE_COLUMNS = (*SECTIONS, "indication")
+TEXT_COLUMNS = (*PROSE_COLUMNS, "split", "patient", "prior")
+KNOWN_COLUMNS = frozenset({"study_id", "images", "image", "labels", "withheld", *TEXT_COLUMNS, ""})
+PLACEHOLDER = "to_generate"  # stands for a withheld section, as in RRG24's hidden test set
 
 Fields = dict[str, Any]  # a Study's, with its paths as plain text, which takes a third of the memory
+logger = logging.getLogger(__name__)
 
 
 def read_manifest(path: str | Path, split: str | None = None, need_images: bool = True) -> list[Study]:
     """The studies of a manifest or a prepared data set in their order, or those of one split. No image is opened.
 
-    A study is one row with a list `images`, or a row for each image with a column `image`.
+    A study is one row with a list `images`, or a row for each image with a column `image`. Splits are in lower case,
+    and sections end at any signature. With `need_images`, a study that only keeps a submission's line is passed over.
     """
     rows = _read(Path(path), need_images, whole=True)
     lists = complete_lists(row["labels"] for row in rows if isinstance(row["labels"], frozenset))
@@ -40,49 +46,56 @@ def read_image_lists(path: str | Path, split: str | None = None) -> Iterator[tup
     return ((row["study_id"], row["images"]) for row in rows)
 
 
+def warn_of_blank_splits(studies: Iterable[Study], path: str | Path) -> None:
+    """For a caller that has read a whole manifest and takes splits from it."""
+    _warn_of_blanks([study.split for study in studies], path)
+
+
+def _warn_of_blanks(splits: list[str | None], path: str | Path) -> None:
+    if 0 < (blank := splits.count(None)) < len(splits):
+        logger.warning("%s: the split is blank for %d of %d studies, so no split takes them", path, blank, len(splits))
+
+
 def _read(path: Path, need_images: bool, whole: bool) -> list[Fields]:
-    path = _prepared_manifest(path) if path.is_dir() else path
+    summary = read_summary(path) if path.is_dir() else {}
+    path = path / PREPARED_MANIFEST if summary else path
     studies: dict[str, Fields] = {}
+    later_rows: dict[str, list[Fields]] = {}
     for line, row in read_rows(path, ["study_id"]):
         try:
             study = _study(row, path.parent, whole)
             study_id = study["study_id"]
             if need_images and not study["images"]:
+                if summary or PLACEHOLDER in (study.get("findings"), study.get("impression")):
+                    continue
                 raise ValueError("no image; give a list `images`, or a row for each image with a column `image`")
-            if study_id in studies:
-                if "image" not in row:
-                    raise ValueError(f"study_id {study_id!r} is repeated")
-                study = _merge(studies[study_id], study)
+            if study_id not in studies:
+                studies[study_id] = study
+            elif "image" in row:
+                _fill_in(studies[study_id], study)
+                later_rows.setdefault(study_id, []).append({name: study.get(name) for name in ("images", "extra")})
+            else:
+                raise ValueError(f"study_id {study_id!r} is repeated")
         except ValueError as error:
             raise ValueError(f"{path}: line {line}: {error}") from None
-        studies[study_id] = study
     if not studies:
         raise ValueError(f"{path}: no studies")
+    for study_id, later in later_rows.items():
+        _gather(studies[study_id], later)
+    if whole:
+        _settle_reports(list(studies.values()), summary, path)
     return list(studies.values())
 
 
 def _of_split(studies: list[Fields], split: str | None, path: str | Path) -> list[Fields]:
-    chosen = [study for study in studies if split is None or study["split"] == split]
+    if split is None:
+        return studies
+    chosen = [study for study in studies if study["split"] == split.strip().lower()]
     if not chosen:
         known = ", ".join(sorted({study["split"] for study in studies if study["split"]})) or "none"
         raise ValueError(f"{path}: no study is in split {split!r} (its splits: {known})")
+    _warn_of_blanks([study["split"] for study in studies], path)
     return chosen
-
-
-def is_prepared(folder: Path) -> bool:
-    return (folder / PREPARED_FILE).is_file()
-
-
-def _prepared_manifest(folder: Path) -> Path:
-    if not is_prepared(folder):
-        raise ValueError(f"{folder}: neither a manifest nor a data set made by `cxrmate prepare` (no {PREPARED_FILE})")
-    try:
-        version = int(json.loads((folder / PREPARED_FILE).read_bytes())["format_version"])
-    except (ValueError, KeyError, TypeError):
-        raise ValueError(f"{folder / PREPARED_FILE}: damaged; it gives no format_version") from None
-    if version > PREPARED_VERSION:
-        raise ValueError(f"{folder}: prepared in format {version} by a later cxrmate; upgrade cxrmate to read it")
-    return folder / PREPARED_MANIFEST
 
 
 def cell_text(row: dict[str, Any], column: str) -> str | None:
@@ -107,11 +120,16 @@ def _study(row: dict[str, Any], folder: Path, whole: bool) -> Fields:
     if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
         raise ValueError("`images` must be a list of paths")
     images = dict.fromkeys(str(folder / name.strip().replace("\\", "/")) for name in names if name.strip())
-    study: Fields = {"study_id": study_id, "images": tuple(images), "split": cell_text(row, "split")}
+    split = (cell_text(row, "split") or "").lower() or None
+    study: Fields = {"study_id": study_id, "images": tuple(images), "split": split}
     if whole:
-        labels = row.get("labels")
-        study |= {column: cell_text(row, column) for column in TEXT_COLUMNS}
+        study |= {column: cell_text(row, column) for column in SECTIONS}
+        study |= {column: cell_text(row, column) or None for column in ("patient", "indication", "prior")}
+        labels, listed = row.get("labels"), row.get("withheld")
         study["labels"] = read_labels(_literal(labels.strip()) if isinstance(labels, str) else labels)
+        for section in SECTIONS:
+            if isinstance(listed, list) and section in listed:
+                study[section] = PLACEHOLDER
         study["extra"] = {name: value for name, value in row.items() if name not in KNOWN_COLUMNS} or None
     return study
 
@@ -128,25 +146,46 @@ def _literal(cell: str) -> Any:
         raise ValueError("a cell in brackets is neither a list nor a mapping") from None
 
 
-def _merge(study: Fields, more: Fields) -> Fields:
-    """Adds another image's row to a study. Each value stands on any of its rows, or is the same on all.
-
-    Other columns, such as a view, may differ. The study then has the list of their values.
-    """
-    merged = study | {"images": tuple(dict.fromkeys(study["images"] + more["images"]))}
+def _fill_in(study: Fields, more: Fields) -> None:
+    """From another image's row. Each value stands on any of a study's rows, or is the same on all."""
     for column in (name for name in (*TEXT_COLUMNS, "labels") if name in study):
         old, new = study[column], more[column]
         if old and new and old != new:
             raise ValueError(f"`{column}` differs between the rows of study {study['study_id']!r}")
-        merged[column] = old or (old if new is None else new)
-    if more.get("extra"):
-        extra = study["extra"] or {}
-        merged["extra"] = extra | {name: _together(extra.get(name), value) for name, value in more["extra"].items()}
-    return merged
+        study[column] = old or (old if new is None else new)
 
 
-def _together(old: Any, new: Any) -> Any:
-    if old in (None, "") or new in (None, "", old):
-        return new if old in (None, "") else old
-    values = old if isinstance(old, list) else [old]
-    return values if new in values else [*values, new]
+def _gather(study: Fields, later: Sequence[Fields]) -> None:
+    """The images and other columns of all its rows. A column that differs, such as a view, becomes a list."""
+    rows = [study, *later]
+    study["images"] = tuple(dict.fromkeys(image for row in rows for image in row["images"]))
+    columns: dict[str, list[Any]] = {}
+    for row in rows:
+        for name, value in (row.get("extra") or {}).items():
+            columns.setdefault(name, []).append(value)
+    if columns:
+        study["extra"] = {name: _one_or_list(values) for name, values in columns.items()}
+
+
+def _one_or_list(values: Sequence[Any]) -> Any:
+    """The value that a study's rows share, or else their distinct values. Blank cells do not count."""
+    distinct = list({repr(value): value for value in values if value not in (None, "")}.values())
+    return distinct if len(distinct) > 1 else (distinct or values)[0]
+
+
+def _settle_reports(studies: list[Fields], summary: dict[str, Any], path: Path) -> None:
+    """Takes out what is not a report's own text. `summary` is a prepared data set's, or empty."""
+    # Format 1 marks RRG24's withheld sections only by null, and holds footers. Later formats had them cut.
+    marks = (PLACEHOLDER, None) if summary.get("kind") == "rrg24" else (PLACEHOLDER,)
+    for study in studies:
+        study["withheld"] = tuple(section for section in SECTIONS if study[section] in marks)
+        study |= dict.fromkeys(study["withheld"])
+    if summary.get("format_version", 1) == 1 and (cut := sum(map(_cut_footers, studies))):
+        logger.warning("%s: a signature or an identifier line was cut from %d of its reports", path, cut)
+
+
+def _cut_footers(study: Fields) -> bool:
+    """Whether it had any."""
+    cut = {name: kept for name in PROSE_COLUMNS if (text := study[name]) and (kept := without_footer(text)) != text}
+    study |= cut
+    return bool(cut)

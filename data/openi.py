@@ -1,13 +1,15 @@
-"""Open-i (Indiana University), in Kaggle's form or the NLM's. Neither has splits."""
+"""Open-i (Indiana University), in Kaggle's form or the NLM's. Neither has splits, patients or dates."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from xml.etree import ElementTree
 
+from cxrmate.decoding.sections import SECTIONS
 from cxrmate.files.tables import read_rows
 
 from .entries import Entry, find_file, first_existing, inside
-from .sections import unwrap
+from .sections import own_text
+from .study import Study
 
 
 def read_openi(source: Path, images: Path | None = None) -> Iterator[Entry]:
@@ -20,18 +22,24 @@ def read_openi(source: Path, images: Path | None = None) -> Iterator[Entry]:
     return _nlm(sorted(reports, key=lambda path: (len(path.name), path)), images or source)
 
 
+def _study(uid: str, images: Sequence[Path], texts: Mapping[str, str]) -> Study:
+    findings, impression, indication = (own_text(texts.get(name, "")) for name in (*SECTIONS, "indication"))
+    says_nothing = indication.lower().rstrip(". ") in ("", "none", "xxxx")  # XXXX is a redacted word
+    return Study(uid, tuple(images), findings, impression, indication=None if says_nothing else indication)
+
+
 def _kaggle(source: Path, images: Path) -> Iterator[Entry]:
-    views: dict[str, list[Path | bytes]] = {}
-    for _, row in read_rows(find_file(source, ["indiana_projections.csv"]), ["uid", "filename"]):
+    views: dict[str, list[Path]] = {}
+    for _, row in read_rows(find_file(source, "indiana_projections.csv"), ["uid", "filename"]):
         name = inside(row["filename"])
         views.setdefault(row["uid"].strip(), []).append(
             first_existing([images / name, images / "images_normalized" / name])
         )
-    for _, row in read_rows(source / "indiana_reports.csv", ["uid", "findings", "impression"]):
+    for _, row in read_rows(source / "indiana_reports.csv", ["uid", *SECTIONS]):
         uid = row["uid"].strip()
-        yield Entry(uid, views.pop(uid, []), unwrap(row["findings"]), unwrap(row["impression"]))
-    for uid, paths in views.items():
-        yield Entry(uid, paths, fault="its report is missing")
+        yield Entry(_study(uid, views.pop(uid, []), row))
+    for uid in views:
+        yield Entry(Study(uid), "its report is missing")
 
 
 def _nlm(reports: list[Path], images: Path) -> Iterator[Entry]:
@@ -42,10 +50,10 @@ def _nlm(reports: list[Path], images: Path) -> Iterator[Entry]:
         try:
             root = ElementTree.parse(path).getroot()
         except ElementTree.ParseError:
-            yield Entry(path.stem, fault="its XML file is damaged")
+            yield Entry(Study(path.stem), "its XML file is damaged")
             continue
-        texts = {text.get("Label"): unwrap("".join(text.itertext())) for text in root.iter("AbstractText")}
+        texts = {text.get("Label", "").lower(): "".join(text.itertext()) for text in root.iter("AbstractText")}
         names = [image.get("id", "") for image in root.iter("parentImage")]
         uid = next((element.get("id") for element in root.iter("IUXRId")), None) or path.stem
-        paths: list[Path | bytes] = [found.get(name) or images / inside(f"{name}.png") for name in names]
-        yield Entry(uid, paths, texts.get("FINDINGS", ""), texts.get("IMPRESSION", ""))
+        paths = [found.get(name) or images / inside(f"{name}.png") for name in names]
+        yield Entry(_study(uid, paths, texts))

@@ -1,44 +1,49 @@
-"""`cxrmate prepare`: a data set as its publisher ships it, to one folder that is complete in itself.
-
-cxrmate-dataset.json    the format version, and counts
-studies.jsonl           a manifest, which is what cxrmate reads
-dataset_dict.json, ...  the same studies for `datasets.load_from_disk`, a folder for each split
-study-images/
-left-out.jsonl          each study that was left out, and why
-"""
+"""`cxrmate prepare`: a data set as its publisher ships it, to one folder that is complete in itself."""
 
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import datasets
 from tqdm import tqdm
 
 from cxrmate.files.folders import new_folder
 from cxrmate.files.parallel import default_workers, map_ahead
-from cxrmate.files.tables import read_rows
 from cxrmate.image_reading_cxrmate import read_image, require_one_patient
 
 from .chexpert_plus import read_chexpert_plus
 from .entries import Entry
-from .manifest import PREPARED_FILE, PREPARED_MANIFEST, PREPARED_VERSION, cell_text, read_manifest
 from .mimic_cxr import read_mimic_cxr
+from .nih import read_nih
 from .openi import read_openi
+from .own_studies import read_own_studies
+from .prepared import IMAGES, LEFT_OUT, NO_REPORT, PREPARED_FILE, PREPARED_VERSION
+from .priors import leaks, previous_visits
 from .rrg24 import read_rrg24
-from .sections import split_sections
+from .saving import save_studies, write_lines
 from .storing import shrunk, store
+from .study import Study
 
-IMAGES, LEFT_OUT = "study-images", "left-out.jsonl"
 MAX_STUDY_IMAGES = 64
-TEXT = datasets.Value("string")
-FEATURES = datasets.Features(study_id=TEXT, images=datasets.List(TEXT), findings=TEXT, impression=TEXT, split=TEXT)
+STUDIES_PER_FOLDER = 1000
+PRIOR_LEFT_OUT = "the study before it was left out"
+PRIOR_HELD_OUT = "it is for training, and the study before it is held out"
 
-Row = dict[str, Any]
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """What became of an entry. The study's images are its stored ones, relative to the folder."""
+
+    study: Study
+    time: Any = None
+    reason: str | None = None  # why it is left out
+    detail: str | None = None
+    keeps_its_line: bool = False  # left out, but listed without images, so that a submission stays in step
 
 
 def prepare(
@@ -55,38 +60,37 @@ def prepare(
 
     `shrink` stores each image as an 8-bit PNG file with a short side of at most that many pixels.
     """
-    entries = _numbered(_entries(kind, source, images, reports))
     workers = workers or default_workers()
     with new_folder(Path(output)) as folder:
-        rows: list[Row] = []
-        left_out: list[Row] = []
+        entries = enumerate(_with_distinct_ids(_entries(kind, source, images, reports)))
         with closing(map_ahead(partial(_take, folder=folder, shrink=shrink), entries, workers, 2 * workers)) as taken:
-            for row in tqdm(taken, unit=" studies", delay=2, disable=None):
-                (left_out if "reason" in row else rows).append(row)
-        reasons = Counter(row["reason"] for row in left_out)
-        if not rows:
+            outcomes = list(tqdm(taken, unit=" studies", delay=2, disable=None))
+        left_out = [outcome for outcome in outcomes if outcome.reason]
+        reasons = Counter(outcome.reason for outcome in left_out)
+        if len(left_out) == len(outcomes):
             causes = "; ".join(f"{count}: {reason}" for reason, count in reasons.items()) or "it lists none"
-            example = next((f". For example, {row['detail']}" for row in left_out if "detail" in row), "")
+            example = next((f". For example, {outcome.detail}" for outcome in left_out if outcome.detail), "")
             raise ValueError(f"{source}: no study is usable ({causes}){example}")
-        splits = _by_split(rows)
+        studies, without_prior = _with_priors(outcomes)
         summary = {
             "format_version": PREPARED_VERSION,
             "kind": kind,
             "shrink": shrink,
-            "studies": {name: len(members) for name, members in splits.items()},
-            "images": sum(len(row["images"]) for row in rows),
+            "studies": save_studies(studies, folder),
+            "images": sum(len(study.images) for study in studies),
+            "with": _count_given(studies),
+            "without_prior": dict(without_prior),
             "left_out": dict(reasons),
+            "lines_kept": sum(outcome.keeps_its_line for outcome in left_out),
         }
-        _save_splits(splits, folder)
-        _write_lines(folder / PREPARED_MANIFEST, rows)
-        _write_lines(folder / LEFT_OUT, left_out)
+        write_lines(folder / LEFT_OUT, map(_left_out_row, left_out))
         (folder / PREPARED_FILE).write_text(json.dumps(summary, indent=2) + "\n")
     return summary
 
 
 def _entries(kind: str, source: str | Path, images: Path | None, reports: Path | None) -> Iterator[Entry]:
-    if images and kind not in ("openi", "chexpert-plus"):
-        raise ValueError("--images is for openi and chexpert-plus")
+    if images and kind not in ("openi", "chexpert-plus", "nih"):
+        raise ValueError("--images is for openi, chexpert-plus and nih")
     if reports and kind != "mimic-cxr":
         raise ValueError("--reports is for mimic-cxr")
     if kind == "rrg24" and (Path(source).exists() or re.fullmatch(r"\w[\w.-]*/[\w.-]+", str(source))):
@@ -95,95 +99,80 @@ def _entries(kind: str, source: str | Path, images: Path | None, reports: Path |
         raise ValueError(f"{source}: no such file or folder")
     match kind:
         case "manifest":
-            return _manifest_entries(Path(source))
+            return read_own_studies(Path(source))
         case "mimic-cxr":
             return read_mimic_cxr(Path(source), reports)
         case "chexpert-plus":
             return read_chexpert_plus(Path(source), images)
         case "openi":
             return read_openi(Path(source), images)
+        case "nih":
+            return read_nih(Path(source), images)
     raise ValueError(f"unknown kind of data set {kind!r}")
 
 
-def _manifest_entries(path: Path) -> Iterator[Entry]:
-    """A column `report` of free text gives the sections of a study that has none."""
-    studies = read_manifest(path, need_images=False)
-    reports: dict[str | None, str] = {}
-    for line, row in read_rows(path, ["study_id"]) if path.is_file() else []:
-        if "report" in row:
-            study_id, text = cell_text(row, "study_id"), row["report"] if isinstance(row["report"], str) else ""
-            if text.strip() and reports.get(study_id, text).strip() not in ("", text.strip()):
-                raise ValueError(f"{path}: line {line}: `report` differs between the rows of study {study_id!r}")
-            reports[study_id] = text.strip() or reports.get(study_id, "")
-    for study in studies:
-        findings, impression = study.findings, study.impression
-        if not (findings or impression) and study.study_id in reports:
-            findings, impression = split_sections(reports[study.study_id])
-        yield Entry(study.study_id, list(study.images), findings, impression, study.split)
+def _with_distinct_ids(entries: Iterable[Entry]) -> Iterator[Entry]:
+    taken = {""}
+    for entry in entries:
+        study_id = entry.study.study_id
+        yield Entry(entry.study, "its id is empty or repeated") if study_id in taken else entry
+        taken.add(study_id)
 
 
-def _numbered(entries: Iterable[Entry]) -> Iterator[tuple[int, Entry]]:
-    seen = set()
-    for number, entry in enumerate(entries):
-        if not entry.study_id or entry.study_id in seen:
-            entry.fault = "its id is empty or repeated"
-        seen.add(entry.study_id)
-        yield number, entry
+def _is_of_use(study: Study) -> bool:
+    """Something to learn from; or, outside the training split, a report to be written."""
+    unreported = None in (study.findings, study.impression)
+    return bool(study.report or study.labels or (unreported and study.split != "train"))
 
 
-def _fault(entry: Entry) -> str | None:
-    if entry.fault:
-        return entry.fault
-    if not 0 < len(entry.images) <= MAX_STUDY_IMAGES:
-        return f"it has more than {MAX_STUDY_IMAGES} images" if entry.images else "it has no image"
-    withheld = None in (entry.findings, entry.impression) and entry.split != "train"
-    if not (entry.findings or entry.impression or withheld):
-        return "it has neither findings nor an impression"
-    return None
-
-
-def _take(numbered: tuple[int, Entry], folder: Path, shrink: int | None) -> Row:
-    """The study's row, with its images stored; or why it is left out. One bad image leaves out the study."""
+def _take(numbered: tuple[int, Entry], folder: Path, shrink: int | None) -> Outcome:
+    """Stores the study's images, or says why it is left out. One bad image leaves out the study."""
     number, entry = numbered
-    left_out = {"study_id": entry.study_id, "split": entry.split}
-    if fault := _fault(entry):
-        return left_out | {"reason": fault}
+    study, images = entry.study, entry.embedded or entry.study.images
+    left_out = partial(Outcome, replace(study, images=()), entry.time)
+    if entry.fault or not (_is_of_use(study) or entry.is_a_prior):
+        return left_out(entry.fault or NO_REPORT)
+    left_out = partial(left_out, keeps_its_line=entry.submitted)
+    if not 0 < len(images) <= MAX_STUDY_IMAGES:
+        return left_out(f"it has more than {MAX_STUDY_IMAGES} images" if images else "it has no image")
     kept: list[Any] = []
     try:
         reason = "its images are of different patients"
-        require_one_patient(entry.images)
-        for image in entry.images:
+        require_one_patient(images)
+        for image in images:
             missing = isinstance(image, Path) and not image.exists()
             reason = "an image is missing" if missing else "an image was refused"
             grey = shrunk(image, shrink) if shrink else read_image(image)
             kept.append(grey if shrink else image)
     except ValueError as error:
-        return left_out | {"reason": reason, "detail": str(error)}
-    stems = (folder / IMAGES / f"{number // 1000:03}" / f"{number}-{view}" for view in range(len(kept)))
-    names = [stored.relative_to(folder).as_posix() for stored in map(store, kept, stems)]
-    sections = {"findings": entry.findings, "impression": entry.impression}
-    return {"study_id": entry.study_id, "images": names, **sections, "split": entry.split}
+        return left_out(reason, str(error))
+    stems = (folder / IMAGES / f"{number // STUDIES_PER_FOLDER:03}" / f"{number}-{view}" for view in range(len(kept)))
+    stored = tuple(path.relative_to(folder) for path in map(store, kept, stems))
+    return Outcome(replace(study, images=stored), entry.time)
 
 
-def _by_split(rows: list[Row]) -> dict[str, list[Row]]:
-    """By names that are safe as folders. The column `split` keeps the original text."""
-    groups: dict[str | None, list[Row]] = {}
-    for row in rows:
-        groups.setdefault(row["split"] or None, []).append(row)
-    named: dict[str, list[Row]] = {}
-    for split, members in groups.items():
-        name = re.sub(r"\W", "_", split)[:60] if split else "train" if len(groups) == 1 else "unassigned"
-        while name.lower() in map(str.lower, named):
-            name += "_"
-        named[name] = members
-    return named
+def _with_priors(outcomes: Sequence[Outcome]) -> tuple[list[Study], Counter[str]]:
+    """The studies to list, and how many lose their prior for each reason.
+
+    No older study stands in for a lost prior, since the report compares with the one just before.
+    """
+    previous = previous_visits((outcome.study, outcome.time) for outcome in outcomes)
+    usable = {outcome.study.study_id: outcome.study for outcome in outcomes if not outcome.reason}
+    studies, lost = [], Counter[str]()
+    for study in (outcome.study for outcome in outcomes if not outcome.reason or outcome.keeps_its_line):
+        prior = study.prior or previous.get(study.study_id)
+        if prior and (prior not in usable or leaks(study, usable[prior])):
+            lost[PRIOR_HELD_OUT if prior in usable else PRIOR_LEFT_OUT] += 1
+            prior = None
+        studies.append(replace(study, prior=prior))
+    return studies, lost
 
 
-def _save_splits(splits: dict[str, list[Row]], folder: Path) -> None:
-    tables = {name: datasets.Dataset.from_list(rows, FEATURES) for name, rows in splits.items()}
-    datasets.DatasetDict(tables).save_to_disk(folder)
+def _count_given(studies: Sequence[Study]) -> dict[str, int]:
+    names = ("report", "withheld", "labels", "indication", "prior")
+    return {name: sum(bool(getattr(study, name)) for study in studies) for name in names}
 
 
-def _write_lines(path: Path, rows: list[Row]) -> None:
-    with path.open("w") as file:
-        file.writelines(json.dumps(row) + "\n" for row in rows)
+def _left_out_row(outcome: Outcome) -> dict[str, Any]:
+    row = {"study_id": outcome.study.study_id, "split": outcome.study.split, "reason": outcome.reason}
+    return row | {name: value for name in ("detail", "keeps_its_line") if (value := getattr(outcome, name))}

@@ -1,14 +1,16 @@
 """A study's images, checked and put into a prepared data set."""
 
 import io
-import os
 import shutil
+import sys
 from pathlib import Path
 
 from PIL import Image
 
 from cxrmate.image_reading_cxrmate import read_image
 from cxrmate.imaging.checks import MAX_BYTES, MAX_PIXELS
+
+FICLONE = 0x40049409  # Linux's request for a copy that shares its blocks until either file changes
 
 
 def shrunk(source: Path | bytes, side: int) -> Image.Image:
@@ -40,7 +42,7 @@ def _read_reduced(source: Path | bytes, side: int) -> Image.Image | None:
 
 
 def store(image: Path | bytes | Image.Image, stem: Path) -> Path:
-    """Writes the image under the name `stem`. A file is hard-linked where it can be, which takes no space."""
+    """Writes the image under the name `stem`."""
     stem.parent.mkdir(parents=True, exist_ok=True)
     if isinstance(image, Image.Image):
         target = stem.with_suffix(".png")
@@ -50,8 +52,20 @@ def store(image: Path | bytes | Image.Image, stem: Path) -> Path:
         target.write_bytes(image)
     else:
         target = stem.with_suffix(image.suffix.lower() if image.suffix[1:].isalpha() else "")
-        try:
-            os.link(image.resolve(), target)
-        except OSError:
-            shutil.copyfile(image, target)
+        if not _cloned(image, target):
+            shutil.copyfile(image, target)  # never a link, through which a change would reach the original
     return target
+
+
+def _cloned(source: Path, target: Path) -> bool:
+    """Btrfs, XFS and ZFS can, in no time and no space."""
+    if sys.platform != "linux":
+        return False
+    import fcntl
+
+    try:
+        with source.open("rb") as original, target.open("wb") as copy:
+            fcntl.ioctl(copy, FICLONE, original.fileno())
+    except OSError:
+        return False
+    return True

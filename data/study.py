@@ -24,6 +24,7 @@ class Study:
     prior: str | None = None  # the id of the same patient's earlier study
     labels: Labels | None = None
     extra: Mapping[str, Any] | None = None  # a manifest's other columns
+    withheld: tuple[str, ...] = ()  # the sections that a test set asks for and does not give; they are None
 
     @property
     def report(self) -> str:

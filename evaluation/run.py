@@ -15,7 +15,7 @@ from cxrmate.metrics.registry import WITHOUT_MODEL, load_metrics
 from . import controls
 from .bootstrap import LEVEL
 from .joining import System, join, name_ids, read_system, text_of
-from .submission import PLACEHOLDER, write_submission
+from .submission import write_submission
 from .texts import describe
 from .verdicts import judge
 
@@ -46,8 +46,8 @@ def evaluate(
     studies, notes = join(systems, references, split, allow_mismatch)
     groups = _sections_to_score(systems, studies, notes)
     if export is not None:
-        notes += write_submission(systems[0], studies, Path(export))
-    if not groups and not (export and any(PLACEHOLDER in (s.findings, s.impression) for s in studies)):
+        notes += write_submission(systems[0], studies, Path(export), Path(references))
+    if not groups and not (export and any(study.withheld for study in studies)):
         raise ValueError(f"{references}: nothing to score. {' '.join(notes)}")
     for system in systems:
         if failed := system.failed & {study.study_id for study in studies}:
@@ -96,7 +96,7 @@ def _sections_to_score(
 ) -> dict[str, Sequence[str]]:
     groups: dict[str, Sequence[str]] = {}
     for section in SECTIONS:
-        if not any(getattr(study, section) not in (None, "", PLACEHOLDER) for study in studies):
+        if not any(getattr(study, section) for study in studies):
             notes.append(f"No reference has text under `{section}`, so that section was not scored.")
         elif lacking := [system.path for system in systems if not system.wrote(section)]:
             notes.append(f"{lacking[0]} has no `{section}`, so that section was not scored.")

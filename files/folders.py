@@ -1,5 +1,6 @@
-"""Writing a folder whole or not at all."""
+"""Writing a folder or a file whole or not at all."""
 
+import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -27,9 +28,8 @@ def draft_of(target: Path) -> Iterator[Path]:
 
     ValueError if another process is drafting the same target.
     """
-    real = target.resolve()
-    hidden = real.with_name(f".{real.name}.partial")
-    draft = hidden / real.name  # one level down, so that a draft of this draft is cleared with it
+    hidden = _hidden_beside(target)
+    draft = hidden / target.resolve().name  # one level down, so that a draft of this draft is cleared with it
     with hold_path(target):
         shutil.rmtree(hidden, ignore_errors=True)
         draft.mkdir(parents=True)
@@ -37,6 +37,28 @@ def draft_of(target: Path) -> Iterator[Path]:
             yield draft
         finally:
             shutil.rmtree(hidden, ignore_errors=True)
+
+
+@contextmanager
+def replacing(target: Path) -> Iterator[Path]:
+    """An empty file that takes the place of `target`, with its permissions, if the block succeeds."""
+    draft = _hidden_beside(target)
+    draft.unlink(missing_ok=True)  # a killed run's
+    try:
+        draft.touch(exist_ok=False)
+        if target.exists():
+            shutil.copymode(target, draft)
+        yield draft
+        with draft.open("r+b") as written:
+            os.fsync(written.fileno())
+        draft.replace(target.resolve())
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _hidden_beside(target: Path) -> Path:
+    real = target.resolve()
+    return real.with_name(f".{real.name}.partial")
 
 
 def _require_unused(target: Path) -> None:

@@ -20,6 +20,7 @@ from .output import OutputFile
 from .reporter import Reporter, default_batch_size
 from .settings import Record, Settings
 from .sharing import Team, join_team
+from .spreadsheet import SEPARATORS, SpreadsheetFile
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class Outcome:
 def run_job(
     jobs: Sequence[Job], options: Options, output: Path | TextIO, render: Callable[[Record], str]
 ) -> Outcome | None:
-    """Finishes the JSON Lines file at a path, or renders to a stream. None in all but the first process."""
+    """Finishes the JSON Lines or CSV file at a path, or renders to a stream. None in all but the first process."""
     with join_team() as team, ExitStack() as stack:
         device = choose_device(team.device(options.device))
         digest = model_identity(options.model)
@@ -53,7 +54,8 @@ def run_job(
         file = None
         if team.rank == 0 and isinstance(output, Path):
             stack.enter_context(hold_path(output))
-            file = stack.enter_context(closing(OutputFile(output, jobs, stamp)))
+            kind = SpreadsheetFile if output.suffix.lower() in SEPARATORS else OutputFile
+            file = stack.enter_context(closing(kind(output, jobs, stamp)))
             batches = remaining_batches(jobs, batch_size, file.is_written(), file.failed)
         else:
             batches = list(make_batches(jobs, range(len(jobs)), batch_size))

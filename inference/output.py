@@ -6,13 +6,13 @@ has one, the file is put in the order of the input, by writing a copy and renami
 
 import json
 import os
-import shutil
-import sys
 from array import array
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import pairwise
 from pathlib import Path
+
+from cxrmate.files.folders import replacing
 
 from .formatting import json_line
 from .grouping import Job
@@ -37,7 +37,7 @@ class OutputFile:
         try:
             self._recover()
         except BaseException:
-            self.file.close()
+            self.close()
             raise
 
     def close(self) -> None:
@@ -62,22 +62,12 @@ class OutputFile:
         """Leaves one line for each study, in the order of the input."""
         if self.lines == len(self.jobs) and all(a < b for a, b in pairwise(self.offsets)):
             return
-        target = self.path.resolve()
-        draft = target.with_name(f".{target.name}.partial")
-        draft.unlink(missing_ok=True)  # a killed run's
-        try:
-            with self._saving(), draft.open("xb") as copy, target.open("rb") as lines:
-                shutil.copymode(target, draft)
+        with self._saving(), replacing(self.path) as draft:
+            with draft.open("wb") as copy, self.path.open("rb") as lines:
                 for offset in self.offsets:
                     lines.seek(offset)
                     copy.write(lines.readline())
-                copy.flush()
-                os.fsync(copy.fileno())
-            if sys.platform == "win32":
-                self.close()  # an open file cannot be replaced there
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
+            self.close()  # Windows replaces no open file
 
     @contextmanager
     def _saving(self) -> Iterator[None]:
@@ -110,15 +100,16 @@ class OutputFile:
                         return
                     record = {}
                 if line.strip():
-                    if cause := self._why_foreign(record, places):
-                        raise ValueError(
-                            f"{self.path}: line {number} {cause}. It was left as it is; name another output"
-                        )
+                    self._require_own(record, places, self.path, number)
                     self._note(places[record["study_id"]], record, offset)
                 offset += len(line)
         if not line.endswith(b"\n"):
             with self._saving():
                 self.file.write(b"\n")
+
+    def _require_own(self, record: Record, places: dict[str, int], path: Path, line: int) -> None:
+        if cause := self._why_foreign(record, places):
+            raise ValueError(f"{path}: line {line} {cause}. It was left as it is; name another output")
 
     def _why_foreign(self, record: Record, places: dict[str, int]) -> str | None:
         if not isinstance(record, dict) or not record.keys() >= {"study_id", "model", "images_digest", *self.stamp}:

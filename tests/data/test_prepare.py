@@ -1,12 +1,14 @@
 import gzip
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from PIL import Image
 
 from cxrmate.cli.main import main
+from cxrmate.data.labels import label_states
 from cxrmate.data.manifest import read_manifest
 from cxrmate.image_reading_cxrmate import read_image
 
@@ -47,6 +49,12 @@ def prepare(tmp_path):
     return run
 
 
+@pytest.fixture
+def prepared(tmp_path):
+    """One field of each prepared study."""
+    return lambda field: {study.study_id: getattr(study, field) for study in read_manifest(tmp_path / "out")}
+
+
 def test_mimic_cxr(source, prepare, capsys, tmp_path):
     rows = ["a,51,1001,train", "b,51,1001,train", "c,52,1102,validate", "d,53,1102,test", "e,54,1102,test"]
     table = gzip.compress("\n".join(["dicom_id,study_id,subject_id,split", *rows]).encode())
@@ -69,6 +77,133 @@ def test_mimic_cxr(source, prepare, capsys, tmp_path):
     assert "left out 1: its report is missing" in capsys.readouterr().out
 
 
+def test_mimic_cxrs_context_and_labels(source, prepare, prepared):
+    times = {51: "21800506,90014.5", 52: "21800506,213014.5", 53: "21790101,", 54: "21800507,1"}
+    root = source(
+        {
+            "mimic-cxr-2.0.0-split.csv": "dicom_id,study_id,subject_id,split\n"
+            + "".join(f"i{study},{study},1001,train\n" for study in times),
+            "mimic-cxr-2.0.0-metadata.csv": "dicom_id,StudyDate,StudyTime\n"
+            + "".join(f"i{study},{time}\n" for study, time in times.items()),
+            "mimic-cxr-2.0.0-chexpert.csv": "subject_id,study_id,Edema,Lung Lesion,Fracture\n1001,51,-1.0,,0.0\n",
+            **{f"files/p10/p1001/s{study}/i{study}.jpg": study for study in times},
+            **{f"files/p10/p1001/s{study}.txt": f" HISTORY: Day {study}.\n CHEST: Clear." for study in times},
+        }
+    )
+    assert prepare("mimic-cxr", root)[0][0] == ("51", 1, "Clear.", "", "train")
+    assert prepared("prior") == {"53": None, "51": "53", "52": "51", "54": "52"}
+    assert (prepared("indication")["52"], prepared("patient")["52"]) == ("Day 52.", "1001")
+    assert prepared("labels")["51"] == {"Edema": True, "Lung Lesion": False, "Fracture": False}
+
+
+@pytest.mark.parametrize(
+    "column, priors", [("patient_report_date_order", ["p_study10", None]), ("other", [None, "p_study2"])]
+)
+def test_chexpert_plus_context(source, prepare, prepared, column, priors):
+    table = (
+        f"path_to_image,deid_patient_id,section_findings,section_impression,split,section_history,{column}\n"
+        "train/p/study2/v.jpg,p,,Edema.,train,Short  of breath.,2\ntrain/p/study10/v.jpg,p,,Gone.,train,,1\n"
+    )
+    images = {"train/p/study2/v.png": 1, "train/p/study10/v.png": 2}
+    prepare("chexpert-plus", source({"df_chexpert_plus_240401.csv": table, **images}))
+    assert list(prepared("prior").values()) == priors
+    assert list(prepared("indication").values()) == ["Short of breath.", None]
+
+
+def test_nih(source, prepare, prepared, tmp_path):
+    rows = ["1_001.png,Effusion|Mass,10,1,PA", "1_000.png,No Finding,9,1,AP", "2_000.png,Hernia,0,2,PA"]
+    root = source(
+        {
+            "Data_Entry_2017_v2020.csv": "Image Index,Finding Labels,Follow-up #,Patient ID,View Position,\n"
+            + "\n".join(rows),
+            "BBox_List_2017.csv": "Image Index,Finding Label,Bbox [x,y,w,h],,,\n1_001.png,Mass,256,512,128,64\n",
+            "test_list.txt": "2_000.png\n",
+            "images_001/images/1_000.png": 1,
+            "images_001/images/1_001.png": 2,
+            "images_002/images/2_000.png": 3,
+        }
+    )
+    assert prepare("nih", root) == (
+        [("1_001", 1, None, None, "train"), ("1_000", 1, None, None, "train"), ("2_000", 1, None, None, "test")],
+        {},
+    )
+    assert prepared("prior") == {"1_001": "1_000", "1_000": None, "2_000": None}
+    names = ["Pleural Effusion", "Lung Lesion", "Edema", "Fracture"]
+    assert label_states(prepared("labels")["1_001"], names) == [True, True, False, None]
+    box = {"label": "Mass", "x": 0.25, "y": 0.5, "width": 0.125, "height": 0.0625}
+    assert prepared("extra")["1_001"] == {"view": "PA", "boxes": [box]}
+    assert datasets.load_from_disk(tmp_path / "out")["test"][0]["labels"]["Hernia"] is True
+
+
+def test_a_manifest_keeps_all_that_it_says(source, prepare, tmp_path):
+    rows = [
+        {"study_id": "1", "patient": 7, "labels": {"Edema": True, "Mass": None}, "split": "train", "site": "A"},
+        {"study_id": "2", "patient": 7, "findings": "Clear.", "indication": "Cough.", "prior": "1", "split": "test"},
+        {"study_id": "3", "findings": "to_generate", "impression": "", "prior": "4", "split": "test", "age": [3]},
+        {"study_id": "4", "split": "train"},
+    ]
+    root = source({"m.jsonl": "\n".join(json.dumps(row | {"images": ["a.png"]}) for row in rows), "a.png": 1})
+    prepare("manifest", root / "m.jsonl")
+    before, after = ([replace(s, images=()) for s in read_manifest(at)] for at in (root / "m.jsonl", tmp_path / "out"))
+    assert after == before
+    assert datasets.load_from_disk(tmp_path / "out")["test"]["findings"][:] == ["Clear.", None]
+
+
+def test_priors_that_are_held_out_or_left_out(source, prepare, prepared, capsys):
+    visits = ["train,a.png", "test,a.png", "train,a.png", "train,gone.png", "train,a.png"]
+    rows = "".join(f"{day},{visit},P,2024-02-0{day},Clear.\n" for day, visit in enumerate(visits, 1))
+    prepare("manifest", source({"m.csv": "study_id,split,image,patient,date,findings\n" + rows, "a.png": 1}) / "m.csv")
+    assert prepared("prior") == {"1": None, "2": "1", "3": None, "5": None}
+    said = capsys.readouterr().out
+    assert "no prior for 1: it is for training, and the study before it is held out" in said
+    assert "no prior for 1: the study before it was left out" in said
+
+
+def test_unclear_dates_are_not_guessed(source, prepare, prepared, caplog):
+    table = "study_id,image,patient,date,findings\n1,a.png,P,01/02/2024,A.\n2,a.png,P,02/01/2024,B.\n"
+    prepare("manifest", source({"m.csv": table, "a.png": 1}) / "m.csv")
+    assert prepared("prior") == {"1": None, "2": None}
+    assert "no priors were filled in" in caplog.text
+
+
+def test_no_identifier_of_a_report_is_stored(source, prepare, tmp_path):
+    report = "Patient: Jane Madeup\nFINDINGS: Clear.\nIMPRESSION: Normal.\n\nElectronically signed by Alan Madeup, MD"
+    table = f'study_id,image,report,impression\n1,a.png,"{report}",\n2,a.png,,Edema. MRN: Madeup\n'
+    studies, _ = prepare("manifest", source({"m.csv": table, "a.png": 1}) / "m.csv")
+    assert [study[2:4] for study in studies] == [("Clear.", "Normal."), (None, "Edema.")]
+    assert not any(b"Madeup" in path.read_bytes() for path in (tmp_path / "out").rglob("*") if path.is_file())
+
+
+def test_changing_a_prepared_image_leaves_the_original(source, prepare, prepared):
+    original = source(KAGGLE) / "images/images_normalized/a.png"
+    before = original.read_bytes()
+    prepare("openi", original.parents[2])
+    prepared("images")["1"][0].write_bytes(b"anonymised")
+    assert original.read_bytes() == before
+
+
+def test_the_hidden_test_set_gives_a_line_for_every_study(tmp_path, make_image, tiny_model_folder, capsys):
+    for seed in (0, 2):
+        make_image(seed).save(tmp_path / f"{seed}.png")
+    contents = [(tmp_path / "0.png").read_bytes(), b"broken", (tmp_path / "2.png").read_bytes()]
+    rows = [{"images": [{"bytes": content, "path": None}], "findings": "to_generate"} for content in contents]
+    table = datasets.Dataset.from_list([row | {"impression": "to_generate"} for row in rows])
+    datasets.DatasetDict(test=table).save_to_disk(tmp_path / "hidden")
+    data, reports, export = (str(tmp_path / name) for name in ("data", "reports.jsonl", "export"))
+    assert main(["prepare", "rrg24", str(tmp_path / "hidden"), data]) == 0
+    assert main(["generate", data, "--model", str(tiny_model_folder), "--output", reports]) == 3
+    assert main(["evaluate", reports, data, "--export", export]) == 0
+    first, _, last = (json.loads(line) for line in (tmp_path / "reports.jsonl").read_text().splitlines())
+    lines = (tmp_path / "export/findings.txt").read_bytes().decode().split("\n")
+    assert lines == [" ".join(first["findings"].split()), "", " ".join(last["findings"].split()), ""]
+    assert [study.study_id for study in read_manifest(data)] == ["test-0", "test-2"]
+
+    # The first release left such a study out altogether.
+    (tmp_path / "data/left-out.jsonl").write_text('{"study_id": "test-1", "split": "test", "reason": "refused"}')
+    assert main(["evaluate", reports, data, "--export", export]) == 1
+    assert "test-1 was left out" in capsys.readouterr().err
+
+
 def test_chexpert_plus(source, prepare):
     table = (
         "path_to_image,deid_patient_id,section_findings,section_impression,split\n"
@@ -89,23 +224,25 @@ def test_chexpert_plus(source, prepare):
 
 
 KAGGLE = {
-    "indiana_reports.csv": "uid,image,findings,impression\n1,PA,Clear.,Normal.\n2,PA,Clear.,\n",
+    "indiana_reports.csv": "uid,indication,findings,impression\n1,Cough,Clear.,Normal.\n2,None.,Clear.,\n",
     "indiana_projections.csv": "uid,filename,projection\n1,a.png,Frontal\n1,b.png,Lateral\n",
     "images/images_normalized/a.png": 1,
     "images/images_normalized/b.png": 2,
 }
 NLM = {
     "ecgen-radiology/1.xml": '<eCitation><IUXRId id="1"/><AbstractText Label="FINDINGS">Clear.</AbstractText>'
+    '<AbstractText Label="INDICATION">Cough</AbstractText>'
     '<AbstractText Label="IMPRESSION">Normal.</AbstractText><parentImage id="a"/><parentImage id="b"/></eCitation>',
-    "ecgen-radiology/2.xml": '<eCitation><IUXRId id="2"/><AbstractText Label="FINDINGS"/></eCitation>',
+    "ecgen-radiology/2.xml": '<eCitation><IUXRId id="2"/><AbstractText Label="FINDINGS">X.</AbstractText></eCitation>',
     "png/a.png": 1,
     "png/b.png": 2,
 }
 
 
 @pytest.mark.parametrize("files", [KAGGLE, NLM])
-def test_openi(source, prepare, files):
+def test_openi(source, prepare, prepared, files):
     assert prepare("openi", source(files)) == ([("1", 2, "Clear.", "Normal.", None)], {"2": "it has no image"})
+    assert prepared("indication") == {"1": "Cough"}
 
 
 @pytest.mark.parametrize("form", ["parquet", "saved"])
@@ -139,7 +276,7 @@ def test_a_manifest_with_free_text_and_bad_studies(source, prepare, make_image, 
     files = {"h": dicom(pixels, BodyPartExamined="HIP"), "p": dicom(pixels), "q": dicom(pixels, PatientID="P2")}
     root = source({"m.csv": "\n".join(["study_id,image,report,split", *rows]), "a.png": 1, **files})
     assert prepare("manifest", root / "m.csv") == (
-        [("007", 1, "Clear.", "Normal.", "../../up"), ("7", 1, "", "Fine.", "")],
+        [("007", 1, "Clear.", "Normal.", "../../up"), ("7", 1, "", "Fine.", None)],
         {"hip": "an image was refused", "two": "its images are of different patients"},
     )
     assert list(datasets.load_from_disk(tmp_path / "out")) == ["______up", "unassigned"]

@@ -1,3 +1,4 @@
+import csv
 import errno
 import json
 import random
@@ -9,6 +10,7 @@ import sys
 import pytest
 
 from cxrmate.cli.main import main
+from cxrmate.data.manifest import read_manifest
 from cxrmate.files.locking import hold_path
 from cxrmate.inference import job
 from cxrmate.inference.settings import images_digest
@@ -91,6 +93,43 @@ def test_other_runs_and_other_files_are_left_alone(run, command, folder, tmp_pat
         assert main(command(*arguments, output=output)) == 1
         assert cause in capsys.readouterr().err
         assert (tmp_path / output).read_bytes() == before
+
+
+def test_csv_holds_the_same_reports(run, command, folder, tmp_path):
+    (folder / "0.png").rename(folder / "=é.png")
+    (folder / "3.png").write_bytes(b"broken")
+    _, records = run(folder)
+    assert main(command(folder, output="out.csv")) == 3
+    rows = list(csv.DictReader((tmp_path / "out.csv").open(encoding="utf-8-sig", newline="")))
+    assert rows[-1]["study_id"] == "'=é.png"
+    assert [row["error"] for row in rows] == [record.get("error", "") for record in records]
+    as_csv, as_json = (read_manifest(tmp_path / name) for name in ("out.csv", "out.jsonl"))
+    assert [(s.study_id, s.images, s.report) for s in as_csv] == [(s.study_id, s.images, s.report) for s in as_json]
+
+
+def test_csv_is_resumed_and_never_overwritten(command, folder, tmp_path, monkeypatch, capsys):
+    def stop(*_):
+        raise KeyboardInterrupt
+
+    assert main(command(folder, output="unbroken.csv")) == 0
+    kept = (folder / "3.png").read_bytes()
+    (folder / "3.png").write_bytes(b"broken")
+    with monkeypatch.context() as patch:
+        patch.setattr(shutil, "copymode", stop)
+        assert main(command(folder, output="out.csv")) == 3
+        (folder / "3.png").write_bytes(kept)
+        assert main(command(folder, output="out.csv")) == 130
+    monkeypatch.delattr(job, "load")
+    assert main(command(folder, output="out.csv")) == 0
+    assert (tmp_path / "out.csv").read_bytes() == (tmp_path / "unbroken.csv").read_bytes()
+
+    (tmp_path / "mine.csv").write_text("study_id,image\n0.png,in/0.png\n")
+    for output, options, cause in (("mine.csv", [], "not a record"), ("out.csv", ["--num-beams", 1], "other settings")):
+        before = (tmp_path / output).read_bytes()
+        assert main(command(folder, *options, output=output)) == 1
+        assert cause in capsys.readouterr().err
+        assert (tmp_path / output).read_bytes() == before
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["in", "mine.csv", "out.csv", "unbroken.csv"]
 
 
 def test_two_runs_cannot_write_one_file(command, folder, tmp_path, capsys):
