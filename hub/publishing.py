@@ -1,23 +1,33 @@
 """A model or a training checkpoint as a complete Hub repository, which works without this package."""
 
+import re
 import shutil
-import tempfile
+import sys
 from collections.abc import Callable, Sequence
 from importlib.metadata import requires
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import HfApi
+from huggingface_hub import HfApi, cached_assets_path
 from huggingface_hub.utils import validate_repo_id
 
-from cxrmate.files.folders import new_folder
+from cxrmate.files.folders import draft_of, new_folder
+from cxrmate.files.text import printable
 
-from .card import TEMPLATES, write_card
+from .card import TEMPLATES, training_runs, write_card
 from .example import example_radiograph
 from .loading import load, model_folder
 from .saving import save
+from .widget import Example, write_example
 
 PIPELINE = TEMPLATES / "pipeline_cxrmate.py"
+# Of this package's requirements, those of the code that travels with a model.
+MODEL_NEEDS = ("imagecodecs", "jinja2", "numpy", "pillow", "pydicom", "tifffile", "timm", "torch", "torchvision")
+TRANSFORMERS_BELOW = 6  # published code cannot follow a new major release
+LEARNED_FOOTER = (
+    "the model writes a signature or an identifier, so its weights hold names from its training reports. Train it"
+    " again: this release cuts such lines from the reports"
+)
 
 
 def write_repository(
@@ -26,13 +36,17 @@ def write_repository(
     name: str | None = None,
     examples: Sequence[Any] = (),
     license: str | None = None,
+    for_upload: bool = False,
 ) -> None:
     """The model is saved afresh, so no optimiser state, log or training argument comes along.
+
+    The card's text that comes from the training data is shown on standard error.
 
     Args:
         name: what the card's example loads. Default: the folder itself, as ".".
         examples: an image for each widget example. Default: a public sample.
         license: a Hub licence id for the weights. Default: the one that the model carries.
+        for_upload: whether to refuse a model that has learned signatures or identifiers, rather than warn.
     """
     with new_folder(Path(output)) as folder:
         network, processor = load(model, "cpu")
@@ -40,17 +54,43 @@ def write_repository(
         network.config.custom_pipelines = {
             "cxr-report": {"impl": f"{PIPELINE.stem}.CXRMateReportPipeline", "pt": ["AutoModel"]}
         }
-        write_card(network, processor, folder, name or ".", examples or [example_radiograph()], model_folder(model))
+        images = enumerate(examples or [example_radiograph()], 1)
+        written = [write_example(network, processor, image, folder, number) for number, image in images]
+        _show(written, training_runs(network.config))
+        if any(example.had_footer for example in written):
+            if for_upload:
+                raise ValueError(f"{model}: not uploaded: {LEARNED_FOOTER}")
+            print(f"cxrmate: warning: do not share this folder: {LEARNED_FOOTER}", file=sys.stderr)
+        title = name.rpartition("/")[2] if name else folder.name
+        source = model_folder(model)
+        write_card(network, processor, folder, title=title, name=name or ".", examples=written, source=source)
         save(network, processor, folder)
         for file in (PIPELINE, TEMPLATES / "handler.py"):
             shutil.copyfile(file, folder / file.name)
-        needs = [need for need in requires("cxrmate") or [] if "extra ==" not in need and "pydicom-data" not in need]
-        (folder / "requirements.txt").write_text("\n".join(needs) + "\n")
+        (folder / "requirements.txt").write_text(_requirements())
+
+
+def _requirements() -> str:
+    lines = (line for line in requires("cxrmate") or [] if "extra ==" not in line)
+    needs = {re.split(r"[^\w.-]", line)[0].lower(): line for line in lines}
+    kept = [line for name, line in needs.items() if name in MODEL_NEEDS]
+    return "\n".join([*kept, f"{needs['transformers']},<{TRANSFORMERS_BELOW}", ""])
+
+
+def _show(examples: Sequence[Example], runs: Sequence[str]) -> None:
+    lines = ["The card will show this text. Check that it names no one."]
+    lines += [f"  Training data: {run}" for run in runs]
+    for example in examples:
+        lines.append(f"  {example.image}:")
+        lines += [f"    {line}" for line in example.text.split("\n") if line]
+    print(*map(printable, lines), sep="\n", file=sys.stderr, flush=True)
 
 
 def upload_repository(model: str | Path, repository: str, public: bool = False, **options: Any) -> str:
     """As `write_repository`, to the Hub in one commit. An existing repository keeps its visibility."""
-    return upload(lambda folder, name: write_repository(model, folder, name, **options), repository, public)
+    return upload(
+        lambda folder, name: write_repository(model, folder, name, for_upload=True, **options), repository, public
+    )
 
 
 def upload(
@@ -60,8 +100,7 @@ def upload(
     validate_repo_id(repository)
     api = HfApi()
     repository = repository if "/" in repository else f"{api.whoami()['name']}/{repository}"
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch, "repository")
+    with draft_of(cached_assets_path("cxrmate", "uploads", repo_type) / repository.replace("/", "--")) as folder:
         write(folder, repository)
         address = api.create_repo(repository, repo_type=repo_type, private=not public, exist_ok=True, **creation)
         api.upload_folder(

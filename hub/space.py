@@ -9,7 +9,7 @@ from huggingface_hub import SpaceCardData
 from cxrmate.files.extras import require
 from cxrmate.files.folders import new_folder
 
-from .card import TEMPLATES
+from .card import LICENSE_FILE, TEMPLATES, licence_fields
 from .locating import DEFAULT_MODEL, read_json
 from .publishing import upload, write_repository
 
@@ -17,12 +17,14 @@ PACKAGE = Path(__file__).parents[1]
 FOLDERS = ("data", "decoding", "encoders", "files", "hub", "imaging", "inference", "metrics", "serving")
 
 
-def write_space(model: str | Path, output: str | Path, license: str | None = None) -> None:
-    """`license` is a Hub licence id for the weights. Default: the one that the model carries."""
+def write_space(model: str | Path, output: str | Path, license: str | None = None, for_upload: bool = False) -> None:
+    """`license` and `for_upload` are as for `write_repository`."""
     require("serve", "gradio")
     name = Path(model).resolve().name if Path(model).is_dir() else str(model)  # a local path is not for visitors
     with new_folder(Path(output)) as folder:
-        write_repository(model, folder / "model", license=license)
+        write_repository(model, folder / "model", license=license, for_upload=for_upload)
+        if (terms := folder / "model" / LICENSE_FILE).exists():
+            shutil.copyfile(terms, folder / LICENSE_FILE)
         _copy_package(folder / "cxrmate")
         needs = (folder / "model" / "requirements.txt").read_text()
         (folder / "requirements.txt").write_text(f"{needs}pydicom-data\ngradio=={version('gradio')}\n")
@@ -33,7 +35,7 @@ def write_space(model: str | Path, output: str | Path, license: str | None = Non
             sdk_version=version("gradio"),
             python_version="3.11",
             app_file="app.py",
-            license=config.get("weights_license") or "unknown",
+            **licence_fields(config.get("weights_license")),
         )
         for template, target in (("space_app.py.in", "app.py"), ("space_card.md", "README.md")):
             text = (TEMPLATES / template).read_text(encoding="utf-8")
@@ -44,7 +46,11 @@ def write_space(model: str | Path, output: str | Path, license: str | None = Non
 def upload_space(model: str | Path, repository: str, public: bool = False, license: str | None = None) -> str:
     """As `write_space`, to the Hub in one commit. An existing Space keeps its visibility. Gives its address."""
     return upload(
-        lambda folder, _: write_space(model, folder, license), repository, public, repo_type="space", space_sdk="gradio"
+        lambda folder, _: write_space(model, folder, license, for_upload=True),
+        repository,
+        public,
+        repo_type="space",
+        space_sdk="gradio",
     )
 
 

@@ -2,17 +2,24 @@ import ast
 import base64
 import json
 import os
+import re
+import shutil
 import subprocess
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from importlib.metadata import packages_distributions
 from pathlib import Path
 
 import pytest
-from huggingface_hub import ModelCard, constants
+from huggingface_hub import HfApi, ModelCard, constants
 from PIL import Image, PngImagePlugin
 
 from cxrmate.cli.main import main
+from cxrmate.files.text import printable
+from cxrmate.hub.card import GENERATED_FROM_HERE
+from cxrmate.hub.locating import locate
+from cxrmate.processing_cxrmate import CXRMateProcessor
 
 SECTIONS = "findings", "impression", "truncated"
 
@@ -94,6 +101,65 @@ def test_nothing_names_the_patient_or_this_machine(published, tiny_model_folder)
         content = file.name.encode() + file.read_bytes()
         assert b"SECRET" not in content
         assert str(tiny_model_folder.parent).encode() not in content
+
+
+def test_the_requirements_are_those_of_the_published_code(published):
+    lines = (published / "requirements.txt").read_text().split()
+    needs = {re.match(r"[\w-]+", line)[0] for line in lines}
+    code = "\n".join(path.read_text() for path in published.glob("*.py"))
+    imported = set(re.findall(r"^ *(?:import (?=[\w.]+(?: as \w+)?(?: +#.*)?$)|from (?=\S+ import ))(\w+)", code, re.M))
+    providers = packages_distributions()
+    used = {providers[module][0].lower() for module in imported - sys.stdlib_module_names}
+    assert used - {"huggingface_hub", "safetensors", "tokenizers"} == needs - {"jinja2"}  # transformers brings those
+    assert any(re.fullmatch(r"transformers.*<6", line) for line in lines)
+
+
+@pytest.fixture
+def publish(images, tmp_path):
+    """Publishes a model's folder, after changes to its config, and gives the card."""
+
+    def run(source, name="new", status=0, **config):
+        copy = shutil.copytree(source, tmp_path / f"{name}-source")
+        (copy / "config.json").write_text(json.dumps(json.loads((copy / "config.json").read_text()) | config))
+        assert main(["publish", str(copy), "--output", str(tmp_path / name), "--example", images[0]]) == status
+        return None if status else ModelCard.load(tmp_path / name / "README.md")
+
+    return run
+
+
+def test_the_title_the_licence_and_the_text_that_is_shown(publish, tiny_model_folder, tmp_path, capsys):
+    card = publish(tiny_model_folder, "my-model", weights_license="other", weights_notice="Research only.")
+    assert card.text.strip().startswith("# my-model\n")
+    assert card.data.license_name and "Research only." in (tmp_path / "my-model" / card.data.license_link).read_text()
+    shown = capsys.readouterr().err
+    assert all(printable(line) in shown for line in card.data.widget[0]["output"]["text"].split("\n"))
+    assert publish(tmp_path / "my-model", "renamed").text.strip().startswith("# renamed\n")
+    publish(tiny_model_folder, "no-terms", status=1, weights_license="other")
+    assert "needs its terms" in capsys.readouterr().err
+
+
+def test_a_card_stays_only_until_the_model_is_trained_further(publish, tiny_model_folder, tmp_path):
+    publish(tiny_model_folder, "first", training_data=["8 studies"], weights_notice="Trained on A.")
+    card = tmp_path / "first/README.md"
+    card.write_text(card.read_text().replace(GENERATED_FROM_HERE, f"Its F1 is 0.9.\n\n{GENERATED_FROM_HERE}"))
+    assert "F1 is 0.9" in publish(card.parent, "same").text
+    tuned = publish(card.parent, "tuned", training_data=["8 studies", "8 studies"]).text
+    assert "F1 is 0.9" not in tuned
+    assert "1. 8 studies\n2. 8 studies\n" in tuned
+    assert "may not name all of their data:\n\n> Trained on A." in tuned
+
+    shutil.copyfile(locate("openi-small") / "README.md", card)
+    assert "openi-small" not in publish(card.parent, "from-bundled", training_data=["8 studies"] * 9).text
+
+
+def test_a_learned_signature_never_goes_up(publish, tiny_model_folder, images, monkeypatch, capsys):
+    report = {"findings": "Clear.", "impression": "Normal. Electronically signed by A. Invented", "truncated": False}
+    monkeypatch.setattr(CXRMateProcessor, "decode_reports", lambda *_: [report])
+    monkeypatch.delattr(HfApi, "create_repo")
+    assert "Invented" not in str(publish(tiny_model_folder))
+    assert "do not share" in capsys.readouterr().err
+    assert main(["publish", str(tiny_model_folder), "--repo", "someone/model", "--example", images[0]]) == 1
+    assert "not uploaded" in capsys.readouterr().err
 
 
 @pytest.mark.skipif("CXRMATE_OLDEST" not in os.environ, reason="CXRMATE_OLDEST names no folder with transformers 5.17")
