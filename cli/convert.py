@@ -14,7 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     scheme.add_argument(
         "--image-positions",
         choices=["shared", "sequential"],
-        help="the scheme that the weights were trained with (default: measure it)",
+        help="the weights' scheme (default: from --studies, else from the checkpoint's code, else shared)",
     )
 
 

@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from cxrmate.configuration_cxrmate import IMAGE_POSITIONS
 from cxrmate.data.manifest import read_manifest
 from cxrmate.data.vocabulary import wrap_tokenizer
 from cxrmate.files.folders import new_folder
@@ -11,9 +12,10 @@ from cxrmate.files.libraries import choose_device
 from cxrmate.modeling_cxrmate import CXRMateForConditionalGeneration
 
 from .building import configure, make_processor
-from .locating import locate, read_json
-from .positions import measure
+from .locating import AUTHORS_FILES, locate, read_json
+from .positions import plain_text_check, scheme_on_studies
 from .saving import save
+from .scheme_in_code import scheme_in_code
 from .warm_start import uniformer_settings
 from .weights import fill, read_tensors
 
@@ -38,26 +40,35 @@ NOTICE = (
 def convert(
     source: str | Path, output: str | Path, image_positions: str | None = None, studies: str | Path | None = None
 ) -> None:
-    """`source` is a folder or a Hub id. Without `image_positions`, it is measured and the evidence printed.
+    """`source` is a folder or a Hub id. It says which position scheme it took and why, and prints a check.
 
-    `studies`, a manifest or a prepared data set like the model's training data, gives stronger evidence.
+    Without `image_positions`, the scheme is measured on `studies`, a manifest or a prepared data set like the model's
+    training data; else it is the one in the checkpoint's code; else "shared".
     """
     with new_folder(Path(output)) as draft:
-        folder = locate(source)
-        model, processor = _read(folder, image_positions or "shared")
-        if image_positions is None:
-            scheme, evidence = measure(
-                model.to(choose_device(None)), processor, read_manifest(studies) if studies else None
-            ).verdict()
-            print(f"image positions: {evidence}", file=sys.stderr)
-            if scheme is None:
-                raise ValueError(
-                    f"{source}: its behaviour does not clearly show its image position scheme; run cxrmate convert "
-                    "with --image-positions shared or sequential, or measure it on real reports with --studies"
-                )
-            print(f"image positions: chose {scheme}", file=sys.stderr)
-            model.config.image_positions = scheme
+        folder = locate(source, AUTHORS_FILES)
+        model, processor = _read(folder)
+        model.to(choose_device(None))
+        scheme, reason = (
+            (image_positions, "as asked") if image_positions else _scheme(model, processor, folder, studies)
+        )
+        if scheme not in IMAGE_POSITIONS:
+            raise ValueError(f"image_positions must be one of {IMAGE_POSITIONS}, not {scheme!r}")
+        model.config.image_positions = scheme
+        print(f"image positions: {scheme}, {reason}", file=sys.stderr)
+        print(f"loss on plain report text: {plain_text_check(model, processor)}", file=sys.stderr)
         save(model, processor, draft)
+
+
+def _scheme(model: Any, processor: Any, folder: Path, studies: str | Path | None) -> tuple[str, str]:
+    if studies:
+        scheme, figures = scheme_on_studies(model, processor, read_manifest(studies))
+        if scheme:
+            return scheme, f"since {figures}"
+        print(f"the studies do not settle the image positions: {figures}", file=sys.stderr)
+    if found := scheme_in_code(folder):
+        return found[0], f"as in the checkpoint's own code ({found[1]})"
+    return "shared", "the default, since the checkpoint's code does not show it; cxrmate convert --studies measures it"
 
 
 def published_name(name: str) -> str:
@@ -65,7 +76,7 @@ def published_name(name: str) -> str:
     return PREFIXES[ours] + name.removeprefix(ours)
 
 
-def _read(folder: Path, image_positions: str) -> tuple[Any, Any]:
+def _read(folder: Path) -> tuple[Any, Any]:
     config = read_json(folder / "config.json")
     encoder, decoder = config.get("encoder"), config.get("decoder")
     if not (isinstance(encoder, dict) and isinstance(decoder, dict)):
@@ -79,7 +90,6 @@ def _read(folder: Path, image_positions: str) -> tuple[Any, Any]:
             tokenizer,
             vision_config=uniformer_settings(encoder, folder),
             text_config={name: decoder[name] for name in DECODER_SETTINGS if name in decoder},
-            image_positions=image_positions,
             weights_license="apache-2.0",
             weights_notice=NOTICE,
         )

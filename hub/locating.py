@@ -10,6 +10,7 @@ from typing import Any
 DEFAULT_MODEL = "openi-small"
 BUNDLED = Path(__file__).with_name(DEFAULT_MODEL)
 MODEL_FILES = ("*.json", "*.jinja", "*.safetensors")  # never code or pickles
+AUTHORS_FILES = (*MODEL_FILES, "*.py")  # their code is only parsed
 HUB_ID = re.compile(r"(?P<repository>\w[\w.-]*/[\w.-]+)(@(?P<revision>.+))?")
 
 
@@ -42,10 +43,10 @@ def read_json(path: Path) -> dict[str, Any]:
     return content
 
 
-def folder_digest(folder: Path) -> str:
+def folder_digest(folder: Path, files: Sequence[str] = MODEL_FILES) -> str:
     """Of the weights, the settings and the vocabulary."""
     digest = hashlib.sha256()
-    for path in sorted(path for pattern in MODEL_FILES for path in folder.glob(pattern)):
+    for path in sorted(path for pattern in files for path in folder.glob(pattern)):
         with path.open("rb") as file:
             digest.update(path.name.encode() + hashlib.file_digest(file, "sha256").digest())
     return digest.hexdigest()[:16]

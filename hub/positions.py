@@ -1,104 +1,84 @@
-"""Which image position scheme a model was trained with. Its tensors do not say, so its behaviour must."""
+"""A converted model's loss: on plain text as a check, and on real studies to tell its image position scheme."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import torch
 import torch.nn.functional as F
+from torch import Tensor
 
 from cxrmate.configuration_cxrmate import IMAGE_POSITIONS
 from cxrmate.data.study import Study
+from cxrmate.decoding.sections import SECTIONS
+from cxrmate.modeling_cxrmate import IGNORED_LABEL
 
 from .example import example_radiograph
 
-# Plain report language. Normal and abnormal are mixed, so that a scheme gains nothing by hiding the image.
-REPORTS = [
-    (
-        "The heart is normal in size. The lungs are clear. There is no pleural effusion or pneumothorax.",
-        "No acute process.",
-    ),
+PLAIN_REPORTS = [
+    ("The heart is normal in size. The lungs are clear. There is no pleural effusion.", "No acute process."),
     ("The cardiac silhouette is enlarged. There is mild pulmonary vascular congestion.", "Cardiomegaly."),
     ("There is a patchy opacity in the right lower lobe. The left lung is clear.", "Right lower lobe pneumonia."),
     ("Lung volumes are low. Bibasilar atelectasis is present. No pneumothorax is seen.", "Low lung volumes."),
-    (
-        "Mediastinal contours are within normal limits. No focal consolidation. No acute bony abnormality.",
-        "Normal chest.",
-    ),
-    ("There are small bilateral pleural effusions. The heart is mildly enlarged.", "Small pleural effusions."),
-    ("The lungs are hyperinflated. There is scarring at the left lung base. Heart size is normal.", "Emphysema."),
-    (
-        "There is a calcified granuloma in the left upper lobe. The aorta is tortuous.",
-        "No acute cardiopulmonary disease.",
-    ),
-    ("Median sternotomy wires are intact. The pulmonary vasculature is normal. No effusion.", "Postoperative changes."),
-    (
-        "There are degenerative changes of the thoracic spine. The lungs are free of airspace disease.",
-        "No active disease.",
-    ),
 ]
-MOST_LOSS_SHARE = 0.6  # of guessing's loss; a model over it cannot write reports under that scheme
-LEAST_T = 3.0  # the mean margin, in standard errors over the reports
-# A model's own studies favour the right scheme. Text of another style can favour the wrong one, in small models by
-# up to 0.11 nats a token, so on REPORTS only a margin well over that counts.
-LEAST_MARGIN_ON_REPORTS = 0.25
-MOST_STUDIES, BATCH_SIZE = 500, 5
-
-
-@dataclass(frozen=True)
-class Evidence:
-    """Each scheme's loss on each report, in nats a token."""
-
-    losses: dict[str, list[float]]
-    guessing_loss: float
-    least_margin: float
-
-    def verdict(self) -> tuple[str | None, str]:
-        """The scheme, or None if the evidence is weak; and the figures in words."""
-        best, other = sorted(self.losses, key=lambda scheme: sum(self.losses[scheme]))
-        losses, others = torch.tensor(self.losses[best]), torch.tensor(self.losses[other])
-        margins = others - losses
-        t = float(margins.mean() / margins.std().clamp(min=1e-9)) * math.sqrt(len(margins))
-        text = (
-            f"loss on {len(margins)} reports, in nats a token: {best} {losses.mean():.3f}, "
-            f"{other} {others.mean():.3f}, guessing {self.guessing_loss:.3f}; "
-            f"{best} is better on {int((margins > 0).sum())}, by {margins.mean():.3f} (t = {t:.1f})"
-        )
-        fluent = losses.mean() < MOST_LOSS_SHARE * self.guessing_loss
-        return best if fluent and margins.mean() > self.least_margin and t >= LEAST_T else None, text
+MOST_LOSS_SHARE = 0.6  # of guessing's loss; a model over it cannot write reports
+LEAST_T = 3.0  # the mean margin between the schemes, in standard errors over the studies
+LEAST_STUDIES, MOST_STUDIES, BATCH_SIZE = 10, 500, 5
 
 
 @torch.no_grad()
-def measure(model: Any, processor: Any, studies: Sequence[Study] | None = None) -> Evidence:
-    """Scores reports under each scheme: those of `studies`, or else plain ones for two copies of a real radiograph."""
-    if studies is None:
-        image = processor.image_processor.fit(example_radiograph())
-        features = model.model.encoder(processor.image_processor(image)["pixel_values"]).repeat(1, 2, 1)
-        cases = [([image, image], *report) for report in REPORTS]
-    else:
-        cases = [
-            (list(study.images), study.findings or "", study.impression or "")
-            for study in studies
-            if _usable(study, processor)
-        ][:MOST_STUDIES]
-        if len(cases) < len(REPORTS):
-            raise ValueError(f"at least {len(REPORTS)} studies with a report are needed, and there are {len(cases)}")
-    losses: dict[str, list[float]] = {scheme: [] for scheme in IMAGE_POSITIONS}
+def plain_text_check(model: Any, processor: Any) -> str:
+    """Whether the model finds plain reports of a real radiograph likely, in words. It cannot tell the scheme."""
+    image = processor.image_processor.fit(example_radiograph())
+    features = model.get_image_features(processor.image_processor(image)["pixel_values"]).pooler_output
+    findings, impression = zip(*PLAIN_REPORTS, strict=True)
+    batch = processor(images=[[image]] * len(findings), findings=findings, impression=impression).to(model.device)
+    loss, guessing = _losses(model, batch, features).mean(), math.log(len(processor.tokenizer))
+    text = f"{loss:.2f} nats a token, against {guessing:.2f} for guessing"
+    return (
+        text
+        if loss < MOST_LOSS_SHARE * guessing
+        else f"{text}; that is too high for a trained model that was read rightly"
+    )
+
+
+@torch.no_grad()
+def scheme_on_studies(model: Any, processor: Any, studies: Sequence[Study]) -> tuple[str | None, str]:
+    """The scheme under which the studies' own reports are clearly likelier, if any; and the figures in words."""
+    usable = [study for study in studies if _usable(study, processor)][:MOST_STUDIES]
+    if len(usable) < LEAST_STUDIES:
+        raise ValueError(f"at least {LEAST_STUDIES} studies with a report are needed, and there are {len(usable)}")
+    parts: dict[str, list[Tensor]] = {scheme: [] for scheme in IMAGE_POSITIONS}
     original = model.config.image_positions
-    for start in range(0, len(cases), BATCH_SIZE):
-        images, findings, impression = zip(*cases[start : start + BATCH_SIZE], strict=True)
-        batch = processor(images=images, findings=findings, impression=impression).to(model.device)
-        ids, labels = batch["input_ids"], F.pad(batch["labels"][:, 1:], (0, 1), value=-100)
-        embeds = features if studies is None else model.model.embed_images(ids, batch["pixel_values"])
-        scored = labels != -100
+    for start in range(0, len(usable), BATCH_SIZE):
+        chosen = usable[start : start + BATCH_SIZE]
+        sections = {name: [getattr(study, name) for study in chosen] for name in SECTIONS}
+        batch = processor(images=[study.images for study in chosen], **sections).to(model.device)
+        embeds = model.model.embed_images(batch["input_ids"], batch["pixel_values"])
         for scheme in IMAGE_POSITIONS:
             model.config.image_positions = scheme
-            logits = model(ids, image_embeds=embeds, logits_to_keep=scored, use_cache=False).logits
-            each = F.cross_entropy(logits, labels[scored], reduction="none").split(scored.sum(1).tolist())
-            losses[scheme] += [float(tokens.mean()) for tokens in each]
+            parts[scheme].append(_losses(model, batch, embeds))
     model.config.image_positions = original
-    return Evidence(losses, math.log(len(processor.tokenizer)), LEAST_MARGIN_ON_REPORTS if studies is None else 0)
+
+    losses = {scheme: torch.cat(each) for scheme, each in parts.items()}
+    best, other = sorted(losses, key=lambda scheme: float(losses[scheme].mean()))
+    margins = losses[other] - losses[best]
+    t = float(margins.mean() / margins.std().clamp(min=1e-9)) * math.sqrt(len(margins))
+    text = (
+        f"the loss on {len(margins)} studies is {losses[best].mean():.3f} nats a token under {best} and "
+        f"{losses[other].mean():.3f} under {other} (t = {t:.1f})"
+    )
+    is_fluent = losses[best].mean() < MOST_LOSS_SHARE * math.log(len(processor.tokenizer))
+    return best if is_fluent and t >= LEAST_T else None, text
+
+
+def _losses(model: Any, batch: Any, image_embeds: Tensor) -> Tensor:
+    """Each report's, in nats a token."""
+    labels = F.pad(batch["labels"][:, 1:], (0, 1), value=IGNORED_LABEL)
+    scored = labels != IGNORED_LABEL
+    logits = model(batch["input_ids"], image_embeds=image_embeds, logits_to_keep=scored, use_cache=False).logits
+    each = F.cross_entropy(logits, labels[scored], reduction="none").split(scored.sum(1).tolist())
+    return torch.stack([tokens.mean() for tokens in each])
 
 
 def _usable(study: Study, processor: Any) -> bool:

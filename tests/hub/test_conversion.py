@@ -12,6 +12,7 @@ from cxrmate.data.vocabulary import complete_vocabulary, train_vocabulary
 from cxrmate.hub import conversion, loading, positions
 from cxrmate.hub.building import build
 from cxrmate.hub.example import example_radiograph
+from cxrmate.hub.scheme_in_code import scheme_in_code
 from cxrmate.hub.warm_start import uniformer_settings, warm_start
 
 ENCODER = {"embed_dim": [8, 16, 16, 32], "depth": [1, 1, 1, 1], "head_dim": 8, "image_size": 64, "hidden_size": 768}
@@ -73,27 +74,59 @@ def test_every_wrong_tensor_is_named(published, tmp_path):
     assert list(tmp_path.iterdir()) == [published]
 
 
-def test_weak_evidence_stops_the_conversion_and_names_the_option(published, tmp_path, capsys):
-    assert main(["convert", str(published), str(tmp_path / "ours")]) == 1
-    assert re.search(r"nats a token.*\n.*--image-positions", capsys.readouterr().err)
-    assert not (tmp_path / "ours").exists()
+CODE = """
+raise SystemExit("the source code ran")
+class Model:
+    def forward(self, encoder_outputs, mask, **kwargs):
+        report_position_ids = mask.cumsum(-1) + encoder_outputs[1].max(dim=1).values[:, None]
+        {}
+"""
+JOINED = "decoder_position_ids = torch.cat([{}, report_position_ids], dim=1)"
+
+
+@pytest.mark.parametrize(
+    ("lines", "scheme"),
+    [
+        ([JOINED.format("encoder_outputs[1]")], "shared"),
+        ([JOINED.format("encoder_outputs['attention_mask'].long()")], "shared"),
+        ([JOINED.format("torch.ones(report_position_ids.shape[0], 9, device=report_position_ids.device)")], "shared"),
+        (["x = encoder_outputs[1].to(report_position_ids.dtype)", JOINED.format("x"), "x = x.cumsum(1)"], "shared"),
+        (["return dict(decoder_position_ids=torch.cat((encoder_outputs[1], report_position_ids), 1))"], "shared"),
+        ([JOINED.format("encoder_outputs[1].cumsum(1)")], "sequential"),
+        ([JOINED.format("torch.cumsum(encoder_outputs[1], dim=1)")], "sequential"),
+        (["x = torch.arange(1, 9)[None]", "x = x * encoder_outputs[1]", JOINED.format("x")], "sequential"),
+        (["kwargs['position_ids'] = torch.cat([encoder_outputs[1], mask], 1).cumsum(1)"], "sequential"),
+        ([JOINED.format("unknown")], None),
+        ([JOINED.format("mask"), JOINED.format("mask.cumsum(1)")], None),
+        (["not Python ("], None),
+    ],
+)
+def test_the_scheme_is_read_from_the_code(tmp_path, lines, scheme):
+    (tmp_path / "modelling_cxrrg.py").write_text(CODE.format("\n        ".join(lines)))
+    assert (scheme_in_code(tmp_path) or [None])[0] == scheme
+
+
+def test_without_any_evidence_the_scheme_is_shared_and_the_check_is_printed(published, tmp_path, capsys):
+    assert main(["convert", str(published), str(tmp_path / "ours")]) == 0
+    assert re.search(r"positions: shared, the default.*\n.*nats a token.*too high", capsys.readouterr().err)
+    assert cxrmate.load(tmp_path / "ours", "cpu")[0].config.image_positions == "shared"
 
 
 @pytest.mark.parametrize("scheme", ["shared", "sequential"])
-def test_the_scheme_of_a_trained_model_is_found(make_image, tmp_path, monkeypatch, scheme):
-    """The model learns a report for each of ten studies. Plain text must never give the wrong scheme."""
+def test_the_scheme_of_a_trained_model_is_found(make_image, tmp_path, monkeypatch, capsys, scheme):
+    """The model learns a report for each study."""
     torch.manual_seed(0)
-    findings, impression = zip(*positions.REPORTS, strict=True)
+    findings, impression = zip(*positions.PLAIN_REPORTS, strict=True)
     monkeypatch.setitem(ENCODER, "patch_size", [2] * 4)
     text = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2, "num_attention_heads": 2}
     settings = {"vision_config": uniformer_settings(ENCODER, ""), "text_config": text, "image_positions": scheme}
     model, processor = build(train_vocabulary([*findings, *impression] * 2, 600), **settings)
     rows = []
-    for index, report in enumerate(positions.REPORTS * 3):
+    for index, report in enumerate(positions.PLAIN_REPORTS * 8):
         make_image(index).save(image := tmp_path / f"{index}.png")
         rows.append({"study_id": index, "images": [str(image)], "findings": report[0], "impression": report[1]})
     (tmp_path / "studies.jsonl").write_text("\n".join(map(json.dumps, rows)))
-    batch = processor(images=[row["images"] for row in rows], findings=findings * 3, impression=impression * 3)
+    batch = processor(images=[row["images"] for row in rows], findings=findings * 8, impression=impression * 8)
     optimizer = torch.optim.AdamW(model.parameters(), 5e-3)
     for _ in range(100):
         optimizer.zero_grad()
@@ -102,12 +135,11 @@ def test_the_scheme_of_a_trained_model_is_found(make_image, tmp_path, monkeypatc
     source = write_published(model, processor, tmp_path / "published")
     assert main(["convert", str(source), str(tmp_path / "ours"), "--studies", str(tmp_path / "studies.jsonl")]) == 0
     assert cxrmate.load(tmp_path / "ours", "cpu")[0].config.image_positions == scheme
-    assert positions.measure(model, processor).verdict()[0] in (scheme, None)
+    assert f"positions: {scheme}, since the loss on 32 studies" in capsys.readouterr().err
 
 
 def test_the_authors_layout_loads_anywhere_and_is_converted_once(published, tmp_path, monkeypatch):
-    clear = positions.Evidence({"shared": [2.0, 2.1, 2.2], "sequential": [1.0, 1.2, 1.1]}, 10, 0.25)
-    monkeypatch.setattr(conversion, "measure", lambda *_: clear)
+    (published / "modelling_cxrrg.py").write_text(CODE.format(JOINED.format("encoder_outputs[1].cumsum(1)")))
     monkeypatch.setattr(loading, "cached_assets_path", lambda *_: tmp_path / "cache")
     assert cxrmate.load(published, "cpu")[0].config.image_positions == "sequential"
     monkeypatch.setattr(conversion, "convert", None)
