@@ -16,8 +16,12 @@ from cxrmate.decoding.grammar import Grammar, GrammarProcessor
 from cxrmate.decoding.graphs import StepGraphs
 from cxrmate.decoding.loop import search_reports
 from cxrmate.decoding.packing import packed
-from cxrmate.decoding.search import BeamSearch, Sampling, Search, Settings
+from cxrmate.decoding.search import BeamSearch, DrawnTokens, Sampling, Search, Settings
+from cxrmate.decoding.sections import SectionDecoder
 
+PAPER_BEAMS, PAPER_NEW_TOKENS = 4, 512
+CACHED_SEARCHES = 8
+OTHER_SAMPLERS = ("min_p", "top_h", "typical_p", "epsilon_cutoff", "eta_cutoff")
 COVERED = {field.name for field in fields(Settings)}
 # Values with which transformers does what the shared-prompt decoder does.
 NEUTRAL = {
@@ -34,7 +38,7 @@ NEUTRAL = {
 
 
 def paper_generation_config(config: CXRMateConfig) -> GenerationConfig:
-    return GenerationConfig(num_beams=4, max_new_tokens=512, **_special_ids(config))
+    return GenerationConfig(num_beams=PAPER_BEAMS, max_new_tokens=PAPER_NEW_TOKENS, **_special_ids(config))
 
 
 def seeded_draws(seeds: Sequence[int], samples: int, tokens: int) -> Tensor:
@@ -52,7 +56,7 @@ class Engine:
     def __init__(self, decoder: SharedPromptDecoder, config: CXRMateConfig) -> None:
         self.graphs = StepGraphs()
 
-        @lru_cache(8)
+        @lru_cache(CACHED_SEARCHES)
         def search(settings: Settings) -> Search:
             return (BeamSearch if settings.num_beams > 1 else Sampling)(decoder, config, settings)
 
@@ -70,6 +74,8 @@ class CXRMateGenerationMixin(GenerationMixin):
         attention_mask: Tensor | None = None,
         image_embeds: Tensor | None = None,
         findings_only: Tensor | None = None,
+        finding_states: Tensor | None = None,
+        sensitivity: float | None = None,
         draws: Tensor | None = None,
         prompt_cache: Any = None,
         **kwargs: Any,
@@ -79,6 +85,8 @@ class CXRMateGenerationMixin(GenerationMixin):
         The default is the paper's: 4 beams and at most 512 tokens. `do_sample=True` without `num_beams` samples without
         beams. `disable_compile=True` turns CUDA graphs off.
 
+        A model with a finding head writes of the findings in `finding_states`, which the processor makes of `present`,
+        or else of those that it detects: over its thresholds, or over those that found the share `sensitivity` of each.
         `draws`, (studies, num_return_sequences, max_new_tokens) in [0, 1), fixes the randomness of sampling, so that a
         study's samples do not depend on its batch. A sequence of zeros gives the greedy report. See `seeded_draws`.
         `prompt_cache`, a DynamicCache that `forward` filled with all but the prompts' last token, saves computing them
@@ -87,8 +95,9 @@ class CXRMateGenerationMixin(GenerationMixin):
         input_ids = kwargs.pop("inputs", input_ids)
         if input_ids is None:
             raise ValueError("generate needs input_ids; make the inputs with the processor")
-        input_ids = input_ids.to(self.device)
-        real = self.model.real_tokens(input_ids, attention_mask).to(self.device)
+        device = input_ids.device if self.device.type == "meta" else self.device  # meta: offloaded to disk
+        input_ids = input_ids.to(device)
+        real = self.model.real_tokens(input_ids, attention_mask).to(device)
         if kwargs.get("labels") is not None or (real[:, :-1] & ~real[:, 1:]).any():
             raise ValueError("generate needs prompts padded on the left; call the processor without reports")
         options = self._options(generation_config, kwargs, input_ids.shape[1])
@@ -96,22 +105,28 @@ class CXRMateGenerationMixin(GenerationMixin):
         if findings_only is None:
             findings_only = torch.zeros(len(input_ids), dtype=torch.bool)
         if image_embeds is None:
-            image_embeds = self.model.embed_images(input_ids, pixel_values)
+            image_embeds = self.model.embed_images(input_ids, pixel_values, finding_states, sensitivity)
+        elif sensitivity is not None:
+            raise ValueError("image_embeds already holds the findings; give the sensitivity to embed_images")
 
-        settings = self._covered(options)
-        engine = self._engine() if settings else None
-        if settings is None or engine is None:
+        settings = _settings(options)
+        shape = len(input_ids), settings.num_return_sequences, settings.max_new_tokens
+        if draws is not None and (not settings.do_sample or settings.num_beams > 1 or draws.shape != shape):
+            raise ValueError(f"draws needs do_sample=True, no beams and the shape {shape}")
+        engine = self._engine() if self._covers(options, settings) else None
+        if engine is None:
+            processors: list[Any] = [GrammarProcessor(Grammar(self.config, device), findings_only)]
             if draws is not None:
-                raise ValueError("draws needs the shared-prompt decoder, which does not cover this model or arguments")
-            grammar = GrammarProcessor(Grammar(self.config, self.device), findings_only)
-            options["logits_processor"] = LogitsProcessorList([*options.get("logits_processor", []), grammar])
+                if others := [name for name in OTHER_SAMPLERS if name in options]:
+                    raise ValueError(f"draws takes temperature, top_k and top_p, and not {others[0]}")
+                processors.append(DrawnTokens(draws, settings, input_ids.shape[1]))
+            options["logits_processor"] = LogitsProcessorList([*options.get("logits_processor", []), *processors])
+            if hasattr(streamer := options.get("streamer", object), "tokenizer"):
+                streamer.tokenizer = SectionDecoder.of(streamer.tokenizer, self.config.sep_token_id)
             return super().generate(input_ids, attention_mask=real.long(), image_embeds=image_embeds, **options)
 
-        shape = len(input_ids), settings.num_return_sequences, settings.max_new_tokens
-        if draws is not None and (not settings.do_sample or draws.shape != shape):
-            raise ValueError(f"draws needs do_sample=True and the shape {shape}")
         if draws is None and settings.do_sample:
-            draws = torch.rand(shape, device=self.device)
+            draws = torch.rand(shape, device=device)
         graphs = engine.graphs if input_ids.is_cuda and not options.get("disable_compile") else None
         with (
             torch.inference_mode(),
@@ -150,7 +165,7 @@ class CXRMateGenerationMixin(GenerationMixin):
         options = defaults | asked
         max_length = options.pop("max_length", None)
         if options.get("max_new_tokens") is None:
-            options["max_new_tokens"] = 512 if max_length is None else max_length - prompt_length
+            options["max_new_tokens"] = PAPER_NEW_TOKENS if max_length is None else max_length - prompt_length
         return {name: value for name, value in options.items() if value is not None or name in defaults}
 
     def _check_length(self, prompt_length: int, new_tokens: int) -> None:
@@ -162,29 +177,32 @@ class CXRMateGenerationMixin(GenerationMixin):
                 f"a prompt of {prompt_length} tokens and {new_tokens} new ones exceed the model's limit of {limit}"
             )
 
-    def _covered(self, options: dict[str, Any]) -> Settings | None:
-        """The settings, if they are all that the options ask for. Invalid ones are transformers' to refuse."""
+    def _covers(self, options: dict[str, Any], settings: Settings) -> bool:
+        """Whether the settings are all that the options ask for. Invalid ones are transformers' to refuse."""
         neutral = NEUTRAL | _special_ids(self.config)
         for name in options.keys() - COVERED - {"disable_compile"}:
             if name not in neutral or options[name] not in (neutral[name], [neutral[name]]):  # Trainer lists the [EOS]
-                return None
-        given = {name: options[name] for name in options.keys() & COVERED if options[name] is not None}
-        settings = Settings(**{**given, "suppress_tokens": tuple(map(int, given.get("suppress_tokens", ())))})
+                return False
         if settings.do_sample:
             valid = settings.num_beams == 1 and settings.temperature > 0 and settings.top_k >= 0
-            valid = valid and 0 <= settings.top_p <= 1 and settings.num_return_sequences >= 1
-        else:
-            valid = 1 <= settings.num_return_sequences <= settings.num_beams
-            valid = valid and settings.early_stopping in (True, False, "never")
-        return settings if valid else None
+            return valid and 0 <= settings.top_p <= 1 and settings.num_return_sequences >= 1
+        valid = 1 <= settings.num_return_sequences <= settings.num_beams
+        return valid and settings.early_stopping in (True, False, "never")
 
     def _engine(self) -> Engine | None:
         llama, head, sources = self.model.language_model, self.lm_head, self.model.source_embeddings
         if not SharedPromptDecoder.supports(llama.config) or (llama.training and llama.config.attention_dropout):
             return None
         return packed(
-            llama, lambda dtype: Engine(SharedPromptDecoder(llama, head, sources, dtype), self.config), head, sources
+            [llama, head, sources],
+            SharedPromptDecoder.packable(llama),
+            lambda dtype: Engine(SharedPromptDecoder(llama, head, sources, dtype), self.config),
         )
+
+
+def _settings(options: dict[str, Any]) -> Settings:
+    given = {name: options[name] for name in options.keys() & COVERED if options[name] is not None}
+    return Settings(**{**given, "suppress_tokens": tuple(map(int, given.get("suppress_tokens", ())))})
 
 
 def _set_values(config: GenerationConfig) -> dict[str, Any]:

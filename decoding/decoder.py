@@ -4,30 +4,36 @@ A study's beams or samples are the queries of one attention call. Each step appe
 and a mask says which slots belong to whose history. So the prompt is stored once, and beams reorder only the mask.
 """
 
+import sys
 from collections.abc import Sequence
 from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from transformers.activations import ACT2FN
 
-from cxrmate.decoding.packing import PackedLinear
+from cxrmate.decoding.kernels import PackedLinear
+
+LLAMA_SHAPED = ("llama", "mistral", "qwen2")
+FIXED_ROPE_TYPES = ("default", "linear", "llama3", "yarn")  # the others change with the sequence's length
 
 
 def fuse(norm: Any, layers: Sequence[Any], dtype: torch.dtype, activation: str = "none") -> PackedLinear:
     """Layers side by side as one product, with the gain of the RMSNorm before them folded in."""
     weight = torch.cat([layer.weight for layer in layers]).mul_(norm.weight)
-    return PackedLinear(weight, None, dtype, activation)
+    bias = None if layers[0].bias is None else torch.cat([layer.bias for layer in layers])
+    return PackedLinear(weight, bias, dtype, activation)
 
 
 class Layer:
     def __init__(self, layer: Any, dtype: torch.dtype) -> None:
         attention, mlp = layer.self_attn, layer.mlp
         self.qkv = fuse(layer.input_layernorm, [attention.q_proj, attention.k_proj, attention.v_proj], dtype)
-        self.out = PackedLinear(attention.o_proj.weight, None, dtype)
+        self.out = PackedLinear(attention.o_proj.weight, attention.o_proj.bias, dtype)
         self.gate = fuse(layer.post_attention_layernorm, [mlp.gate_proj], dtype, "swish")
         self.up = fuse(layer.post_attention_layernorm, [mlp.up_proj], dtype)
-        self.down = PackedLinear(mlp.down_proj.weight, None, dtype)
+        self.down = PackedLinear(mlp.down_proj.weight, mlp.down_proj.bias, dtype)
 
 
 class SharedPromptDecoder:
@@ -35,25 +41,30 @@ class SharedPromptDecoder:
 
     @staticmethod
     def supports(config: Any) -> bool:
-        """Whether this Llama configuration is the plain one that is computed here."""
-        biased = config.attention_bias or config.mlp_bias
-        return not biased and config.hidden_act == "silu" and config.rope_parameters["rope_type"] == "default"
+        """Whether a decoder of this configuration is the plain Llama that is computed here."""
+        if config.model_type not in LLAMA_SHAPED or getattr(config, "sliding_window", None):
+            return False
+        return config.hidden_act == "silu" and config.rope_parameters["rope_type"] in FIXED_ROPE_TYPES
+
+    @staticmethod
+    def packable(llama: Any) -> set[type]:
+        """The module types of such a decoder as transformers builds it."""
+        home = f"transformers.models.{llama.config.model_type}.modeling_{llama.config.model_type}"
+        own = {kind for kind in vars(sys.modules[home]).values() if isinstance(kind, type) and kind.__module__ == home}
+        return own | {nn.Linear, nn.Embedding, nn.ModuleList, type(ACT2FN["silu"])}
 
     def __init__(self, llama: Any, lm_head: nn.Linear, sources: nn.Embedding, dtype: torch.dtype) -> None:
         config = llama.config
         self.dtype, self.eps = dtype, config.rms_norm_eps
-        self.heads, self.key_heads, self.head_dim = (
-            config.num_attention_heads,
-            config.num_key_value_heads,
-            config.head_dim,
-        )
+        self.heads, self.key_heads = config.num_attention_heads, config.num_key_value_heads
+        self.head_dim = llama.layers[0].self_attn.head_dim
         self.tokens, self.sources = llama.embed_tokens.weight.detach(), sources.weight.detach()
         self.layers = [Layer(layer, dtype) for layer in llama.layers]
         self.head = fuse(llama.norm, [lm_head], dtype)
 
-        rates = 1 / config.rope_parameters["rope_theta"] ** (torch.arange(0, self.head_dim, 2) / self.head_dim)
-        angles = torch.arange(config.max_position_embeddings + 1)[:, None] * rates
-        cos, sin = angles.cos(), angles.sin()
+        positions = torch.arange(config.max_position_embeddings + 1, device=self.tokens.device)
+        both_halves = type(llama.rotary_emb)(config).to(positions.device)(positions.float(), positions[None])
+        cos, sin = (table[0, :, : self.head_dim // 2] for table in both_halves)
         rotations = torch.stack([torch.stack([cos, cos], 1), torch.stack([-sin, sin], 1)], 1)
         self.rotations = rotations.to(self.tokens.device, dtype)  # (positions, cos and sin, halves, head size / 2)
 

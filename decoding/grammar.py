@@ -11,8 +11,8 @@ from torch import Tensor
 from transformers import LogitsProcessor
 
 from cxrmate.configuration_cxrmate import CXRMateConfig
+from cxrmate.decoding.segments import Source
 
-IMAGE_SOURCE, FINDINGS_SOURCE, IMPRESSION_SOURCE = range(3)
 WORD, BLANK, SEP, NO_IMPRESSION, EOS, PAD, OTHER = KINDS = range(7)
 
 
@@ -46,7 +46,7 @@ class Grammar:
 
     def __init__(self, config: CXRMateConfig, device: torch.device, suppressed: Sequence[int] = ()) -> None:
         self.bos, self.sep, self.eos = config.bos_token_id, config.sep_token_id, config.eos_token_id
-        self.kinds = dict.fromkeys(range(config.num_special_tokens), OTHER)
+        self.kinds = dict.fromkeys([*range(config.num_special_tokens), *config.special_token_ids], OTHER)
         self.kinds |= dict.fromkeys(config.blank_token_ids, BLANK)
         self.kinds |= {self.sep: SEP, config.no_impression_token_id: NO_IMPRESSION, self.eos: EOS}
         self.kinds |= {config.pad_token_id: PAD}
@@ -59,7 +59,7 @@ class Grammar:
         self.after = torch.tensor([[RULES[p].get(k, p) for k in KINDS] for p in Phase], device=device)[:, kind]
         self.allowed = torch.tensor([[k in RULES[p] for k in KINDS] for p in Phase], device=device)[:, kind]
         self.allowed[:, [token for token in suppressed if 0 <= token < len(kind)]] &= ~self.free
-        sources = [FINDINGS_SOURCE if phase < Phase.NEW_IMPRESSION else IMPRESSION_SOURCE for phase in Phase]
+        sources = [Source.FINDINGS if phase < Phase.NEW_IMPRESSION else Source.IMPRESSION for phase in Phase]
         self.source = torch.tensor(sources, device=device)
 
     def phases(self, input_ids: Tensor, findings_only: Tensor) -> Tensor:

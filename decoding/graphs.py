@@ -7,7 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from cxrmate.decoding.search import Search, State
+from cxrmate.decoding.search import Search
+from cxrmate.decoding.state import State
 
 MAX_GRAPHS = 64
 
@@ -22,9 +23,9 @@ class StepGraphs:
         self.stream: torch.cuda.Stream | None = None
 
     def run(self, search: Search, state: State, steps: int) -> None:
-        self._move_in(state)
-        key = search, state["mask"].shape
-        with torch.cuda.device(state["mask"].device):
+        state.replace_each(self._moved_in)
+        key = search, state.mask.shape
+        with torch.cuda.device(state.mask.device):
             if key not in self.graphs:
                 self.graphs[key] = self._step_and_capture(search, state)
                 steps -= 1
@@ -34,17 +35,17 @@ class StepGraphs:
             for _ in range(steps):
                 self.graphs[key].replay()
 
-    def _move_in(self, state: State) -> None:
-        """Puts each tensor at the start of its buffer, where the graphs read it."""
-        for name, tensor in state.items():
-            buffer = self.buffers.get(name)
-            if buffer is None or len(buffer) < tensor.numel():
-                if buffer is not None:
-                    self.graphs.clear()
-                state[name] = tensor.contiguous()
-                self.buffers[name] = state[name].view(-1)
-            elif tensor.data_ptr() != buffer.data_ptr():
-                state[name] = buffer[: tensor.numel()].view(tensor.shape).copy_(tensor)
+    def _moved_in(self, name: str, tensor: Tensor) -> Tensor:
+        """The tensor at the start of its buffer, where the graphs read it."""
+        buffer = self.buffers.get(name)
+        if buffer is None or len(buffer) < tensor.numel():
+            if buffer is not None:
+                self.graphs.clear()
+            tensor = tensor.contiguous()
+            self.buffers[name] = tensor.view(-1)
+        elif tensor.data_ptr() != buffer.data_ptr():
+            tensor = buffer[: tensor.numel()].view(tensor.shape).copy_(tensor)
+        return tensor
 
     def _step_and_capture(self, search: Search, state: State) -> torch.cuda.CUDAGraph:
         """The real step lets the libraries set themselves up, which they cannot do while being captured."""

@@ -9,12 +9,15 @@ from dataclasses import dataclass
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from transformers import LogitsProcessor
 
 from cxrmate.configuration_cxrmate import CXRMateConfig
 from cxrmate.decoding.decoder import SharedPromptDecoder
 from cxrmate.decoding.grammar import Grammar, Phase
+from cxrmate.decoding.state import State
 
-State = dict[str, Tensor]  # every tensor has a row for each study
+TOP_BLOCK, LEAST_TOP_BLOCK = 240, 16  # `_top` cuts scores into blocks of a divisor of the first
+LEAST_BLOCKS_A_SCORE = 4
 
 
 @dataclass(frozen=True)
@@ -34,10 +37,6 @@ class Settings:
     top_p: float = 1.0
 
 
-def cache_names(state: State) -> list[str]:
-    return [name for name in state if name.startswith("cache")]
-
-
 class Search:
     """What sampling and beam search share. A study has `width` sequences in flight."""
 
@@ -52,34 +51,43 @@ class Search:
         self.penalties = torch.where(allowed, 0.0, -torch.inf).flatten(0, 1)
         self.free = self.grammar.free.float()
 
-    def start(self, embeds: Tensor, positions: Tensor, phases: Tensor) -> State:
-        """The state, less its caches, of studies whose next input is their prompt's last token."""
-        studies = len(embeds)
-        return {
-            "embeds": embeds[:, None].repeat(1, self.width, 1),
-            "position": positions.clone(),
-            "phase": phases[:, None].repeat(1, self.width),
-            "written": torch.zeros_like(phases),
-            "reports": phases.new_full((studies, self.width, self.settings.max_new_tokens), self.pad),
-            "done": torch.zeros_like(phases, dtype=torch.bool),
-        }
+    def start(self, embeds: Tensor, positions: Tensor, phases: Tensor, lengths: Tensor, slots: int) -> State:
+        """Of studies whose next input is their prompt's last token. The first `lengths` slots await the prompts."""
+        shape, device = (len(embeds), self.width), embeds.device
+        mask = torch.where(torch.arange(slots, device=device) < lengths[:, None, None], 0.0, -torch.inf)
+        reports = phases.new_full((*shape, self.settings.max_new_tokens), self.pad)
+        scores = torch.full(shape, -torch.inf, dtype=torch.float32, device=device)
+        return State(
+            embeds=embeds[:, None].repeat(1, self.width, 1),
+            position=positions.clone(),
+            phase=phases[:, None].repeat(1, self.width),
+            written=torch.zeros_like(phases),
+            done=torch.zeros_like(phases, dtype=torch.bool),
+            mask=mask.to(self.decoder.dtype).repeat(1, self.width, 1),
+            free_slot=lengths.max().repeat(len(embeds)),
+            reports=reports,
+            report_scores=scores,
+            beams=reports.clone(),
+            beam_scores=scores.index_fill(1, self.columns[:1], 0),
+            draws=scores.new_zeros(*shape, 0),
+            caches=self.decoder.new_caches(len(embeds), slots),
+        )
 
     def step(self, state: State, used: int | None = None) -> None:
         """Writes one more token. `used` is how many slots will then be in use; without it all are read."""
-        mask, slots = state["mask"], state["free_slot"][:1] + self.columns
+        mask, slots = state.mask, state.free_slot[:1] + self.columns
         mask.scatter_(2, slots.expand(mask.shape[:2])[..., None], 0)
-        caches = [state[name] for name in cache_names(state)]
-        logits = self.decoder.step(state["embeds"], state["position"], mask[:, None, :, :used], caches, slots)
+        logits = self.decoder.step(state.embeds, state.position, mask[:, None, :, :used], state.caches, slots)
         tokens, phases = self.choose(state, logits)
-        state["embeds"].copy_(self.decoder.embed(tokens, self.grammar.source[phases]))
-        state["phase"].copy_(self.grammar.after[phases, tokens])
-        state["position"] += 1
-        state["written"] += 1
-        state["free_slot"] += self.width
+        state.embeds.copy_(self.decoder.embed(tokens, self.grammar.source[phases]))
+        state.phase.copy_(self.grammar.after[phases, tokens])
+        state.position += 1
+        state.written += 1
+        state.free_slot += self.width
 
     def constrain(self, state: State, scores: Tensor) -> Tensor:
-        rows = state["phase"].add(state["written"][:, None] < self.settings.min_new_tokens, alpha=len(Phase))
-        return F.embedding(rows, self.penalties).addcmul_(scores, F.embedding(state["phase"], self.free))
+        rows = state.phase.add(state.written[:, None] < self.settings.min_new_tokens, alpha=len(Phase))
+        return F.embedding(rows, self.penalties).addcmul_(scores, F.embedding(state.phase, self.free))
 
     def choose(self, state: State, logits: Tensor) -> tuple[Tensor, Tensor]:
         """Updates `reports` and `done`; gives each sequence's new token, and its phase before that token."""
@@ -87,25 +95,40 @@ class Search:
 
 
 class Sampling(Search):
-    """The greedy report, or samples. The state's `draws` has a uniform number for each token; 0 is the likeliest."""
+    """The greedy report, or samples."""
 
     def choose(self, state: State, logits: Tensor) -> tuple[Tensor, Tensor]:
         scores = self.constrain(state, logits)
-        tokens = self._sample(state, scores) if self.settings.do_sample else scores.max(2).indices
-        state["reports"].index_copy_(2, state["written"][:1], tokens[..., None])
-        state["done"].copy_((self.grammar.after[state["phase"], tokens] == Phase.ENDED).all(1))
-        return tokens, state["phase"]
+        if self.settings.do_sample:
+            tokens = sample(scores, state.draws.index_select(2, state.written[:1]), self.settings)
+        else:
+            tokens = scores.max(2).indices
+        state.reports.index_copy_(2, state.written[:1], tokens[..., None])
+        state.done.copy_((self.grammar.after[state.phase, tokens] == Phase.ENDED).all(1))
+        return tokens, state.phase
 
-    def _sample(self, state: State, scores: Tensor) -> Tensor:
-        settings, vocabulary = self.settings, scores.shape[2]
-        top, tokens = scores.topk(min(settings.top_k or vocabulary, vocabulary))
-        chances = (top / settings.temperature).softmax(2)
-        if settings.top_p < 1:
-            chances[..., 1:] *= chances.cumsum(2)[..., :-1] < settings.top_p
-        totals = chances.cumsum(2)
-        draws = state["draws"].index_select(2, state["written"][:1]) * totals[..., -1:]
-        choice = ((totals < draws) & (chances > 0))[..., :-1].sum(2, keepdim=True)
-        return tokens.gather(2, choice)[..., 0]
+
+def sample(scores: Tensor, draws: Tensor, settings: Settings) -> Tensor:
+    """A token for each row of `scores`. `draws` has a uniform number for each row; 0 picks the likeliest."""
+    vocabulary = scores.shape[-1]
+    top, tokens = scores.topk(min(settings.top_k or vocabulary, vocabulary))
+    chances = (top / settings.temperature).softmax(-1)
+    if settings.top_p < 1:
+        chances[..., 1:] *= chances.cumsum(-1)[..., :-1] < settings.top_p
+    totals = chances.cumsum(-1)
+    choice = ((totals < draws * totals[..., -1:]) & (chances > 0))[..., :-1].sum(-1, keepdim=True)
+    return tokens.gather(-1, choice)[..., 0]
+
+
+class DrawnTokens(LogitsProcessor):
+    """`sample` for transformers' own loop: it leaves each row the one token that its draw picks."""
+
+    def __init__(self, draws: Tensor, settings: Settings, prompt_length: int) -> None:
+        self.draws, self.settings, self.prompt_length = draws.flatten(0, 1), settings, prompt_length
+
+    def __call__(self, input_ids: Tensor, scores: Tensor) -> Tensor:
+        draws = self.draws[:, input_ids.shape[1] - self.prompt_length, None].to(scores.device)
+        return torch.full_like(scores, -torch.inf).scatter_(1, sample(scores, draws, self.settings)[:, None], 0)
 
 
 class BeamSearch(Search):
@@ -118,43 +141,36 @@ class BeamSearch(Search):
         never = settings.early_stopping == "never" and settings.length_penalty > 0
         self.divisors = torch.stack([lengths, lengths[-1:].expand(limit) if never else lengths], 1).float().to(device)
 
-    def start(self, embeds: Tensor, positions: Tensor, phases: Tensor) -> State:
-        state = super().start(embeds, positions, phases)
-        state["beams"] = state["reports"].clone()
-        state["report_scores"] = torch.full_like(state["phase"], -torch.inf, dtype=torch.float32)
-        state["beam_scores"] = state["report_scores"].index_fill(1, self.columns[:1], 0)
-        return state
-
     def choose(self, state: State, logits: Tensor) -> tuple[Tensor, Tensor]:
-        width, written, vocabulary = self.width, state["written"][:1], logits.shape[2]
-        totals = self.constrain(state, logits.log_softmax(2, dtype=torch.float32)).add_(state["beam_scores"][..., None])
+        width, written, vocabulary = self.width, state.written[:1], logits.shape[2]
+        totals = self.constrain(state, logits.log_softmax(2, dtype=torch.float32)).add_(state.beam_scores[..., None])
         scores, index = _top(totals.flatten(1), 2 * width)  # at most `width` of them end here
         parents, tokens = index // vocabulary, index % vocabulary
-        candidates = _pick(state["beams"], parents).index_copy_(2, written, tokens[..., None])
+        candidates = _pick(state.beams, parents).index_copy_(2, written, tokens[..., None])
         ends = (tokens == self.grammar.eos) | (written == self.settings.max_new_tokens - 1)
 
         divisors = self.divisors[written]
-        finished = (scores[:, :width] / divisors[:, :1]).where(ends[:, :width] & ~state["done"][:, None], -torch.inf)
-        report_scores, best = torch.cat([state["report_scores"], finished], 1).topk(width)
-        state["reports"].copy_(_pick(torch.cat([state["reports"], candidates[:, :width]], 1), best))
-        state["report_scores"].copy_(report_scores)
+        finished = (scores[:, :width] / divisors[:, :1]).where(ends[:, :width] & ~state.done[:, None], -torch.inf)
+        report_scores, best = torch.cat([state.report_scores, finished], 1).topk(width)
+        state.reports.copy_(_pick(torch.cat([state.reports, candidates[:, :width]], 1), best))
+        state.report_scores.copy_(report_scores)
 
         beam_scores, running = scores.masked_fill(ends, -torch.inf).topk(width)
         parents = parents.gather(1, running)
-        state["beam_scores"].copy_(beam_scores)
-        state["beams"].copy_(_pick(candidates, running))
-        state["mask"].copy_(_pick(state["mask"], parents))
+        state.beam_scores.copy_(beam_scores)
+        state.beams.copy_(_pick(candidates, running))
+        state.mask.copy_(_pick(state.mask, parents))
 
-        state["done"] |= beam_scores[:, 0] / divisors[:, 1] <= report_scores[:, -1]
+        state.done |= beam_scores[:, 0] / divisors[:, 1] <= report_scores[:, -1]
         if self.settings.early_stopping is True:
-            state["done"] |= report_scores[:, -1] > -torch.inf
-        return tokens.gather(1, running), state["phase"].gather(1, parents)
+            state.done |= report_scores[:, -1] > -torch.inf
+        return tokens.gather(1, running), state.phase.gather(1, parents)
 
 
 def _top(scores: Tensor, count: int) -> tuple[Tensor, Tensor]:
     """`scores.topk(count)` for a matrix. The best scores lie in the blocks with the best maxima, which are cheap."""
-    block = math.gcd(scores.shape[1], 2**4 * 3 * 5)
-    if block < 16 or scores.shape[1] < 4 * count * block:
+    block = math.gcd(scores.shape[1], TOP_BLOCK)
+    if block < LEAST_TOP_BLOCK or scores.shape[1] < LEAST_BLOCKS_A_SCORE * count * block:
         return scores.topk(count)
     blocks = scores.view(len(scores), -1, block)
     best = blocks.amax(2).topk(count, sorted=False).indices

@@ -4,7 +4,8 @@ Every layer has a `forward` for training, and a `pack` that gives the same funct
 normalisation folded into the weights, on (images, height, width, channels) tensors.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from itertools import islice
 from typing import Any
 
@@ -12,11 +13,14 @@ import torch
 import torch.nn.functional as F
 from timm.layers import DropPath, Mlp
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 
 from cxrmate.configuration_cxrmate import CXRMateVisionConfig
-from cxrmate.decoding.packing import PackedLinear, onednn_product, uses_onednn
+from cxrmate.decoding.kernels import PackedLinear, onednn_product, uses_onednn
 
 Function = Callable[[Tensor], Tensor]
+MANY_TOKENS = 256
+CONVOLUTIONAL_STAGES = 2
 
 
 def attend(qkv: Tensor, head_dim: int) -> Tensor:
@@ -32,7 +36,7 @@ def attend(qkv: Tensor, head_dim: int) -> Tensor:
 
 def attend_without_gradients(qkv: Tensor, head_dim: int) -> Tensor:
     """As `attend`. On a CPU in float32, oneDNN's products beat the fused kernel once a head has many tokens."""
-    if qkv.shape[1] < 256 or qkv.dtype != torch.float32 or not uses_onednn(qkv.device, qkv.dtype):
+    if qkv.shape[1] < MANY_TOKENS or qkv.dtype != torch.float32 or not uses_onednn(qkv.device, qkv.dtype):
         return attend(qkv, head_dim)
     query, key, value = qkv.unflatten(2, (3, -1, head_dim)).permute(2, 0, 3, 1, 4).contiguous().flatten(1, 2)
     heads = zip(query * head_dim**-0.5, key, value, strict=True)
@@ -157,22 +161,28 @@ class UniFormer(nn.Module):
         channels = 3
         stages = zip(config.depths, config.widths, config.patch_strides, strict=True)
         for stage, (depth, width, stride) in enumerate(stages, 1):
-            block = ConvolutionBlock if stage <= 2 else AttentionBlock
+            block = ConvolutionBlock if stage <= CONVOLUTIONAL_STAGES else AttentionBlock
             self.add_module(f"patch_embed{stage}", PatchEmbedding(channels, width, stride))
             self.add_module(f"blocks{stage}", nn.Sequential(*(block(width, r, config) for r in islice(rates, depth))))
             channels = width
         self.norm = nn.BatchNorm2d(channels)
         self.num_features = channels
+        self.gradient_checkpointing = False
 
     def forward(self, x: Tensor) -> Tensor:
         x = x.contiguous(memory_format=torch.channels_last)
-        for layer in self.children():
-            x = layer(x)
-        return x.flatten(2).mT
+        recomputing = self.gradient_checkpointing and self.training and torch.is_grad_enabled()
+        for layer in self._layers():
+            x = _recomputed(layer, x) if recomputing else layer(x)
+        return self.norm(x).flatten(2).mT
+
+    def _layers(self) -> list[Any]:
+        """The patch embeddings and blocks, in order."""
+        parts = [part for name, part in self.named_children() if name != "norm"]
+        return [layer for part in parts for layer in (part if isinstance(part, nn.Sequential) else [part])]
 
     def pack(self, dtype: torch.dtype) -> Function:
-        kinds = PatchEmbedding, ConvolutionBlock, AttentionBlock
-        layers = [layer.pack(dtype) for layer in self.modules() if isinstance(layer, kinds)]
+        layers = [layer.pack(dtype) for layer in self._layers()]
         scale, shift = affine(self.norm)
 
         def run(pixels: Tensor) -> Tensor:
@@ -182,3 +192,25 @@ class UniFormer(nn.Module):
             return torch.addcmul(shift, x.flatten(1, 2), scale)
 
         return run
+
+
+def _recomputed(layer: nn.Module, x: Tensor) -> Tensor:
+    """Gradient checkpointing, in which the second pass leaves the running statistics alone."""
+
+    @contextmanager
+    def second_pass() -> Iterator[None]:
+        momenta = {norm: norm.momentum for norm in layer.modules() if isinstance(norm, nn.BatchNorm2d)}
+        try:
+            for norm in momenta:
+                norm.momentum = 0.0
+            yield
+        finally:
+            for norm, momentum in momenta.items():
+                norm.momentum = momentum
+
+    return checkpoint(layer, x, use_reentrant=False, context_fn=lambda: (nullcontext(), second_pass()))
+
+
+# What `pack` computes as `forward` does.
+PACKABLE = {UniFormer, PatchEmbedding, ConvolutionBlock, AttentionBlock, Mlp, DropPath, nn.Sequential, nn.ModuleDict}
+PACKABLE |= {nn.Linear, nn.Conv2d, nn.LayerNorm, nn.BatchNorm2d, nn.GELU, nn.Dropout, nn.Identity}

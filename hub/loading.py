@@ -1,8 +1,10 @@
 """`cxrmate.load`: any model name to a model and its processor. No code in the model's folder is run."""
 
 from pathlib import Path
+from typing import Any
 
 import torch
+from filelock import FileLock
 from huggingface_hub import cached_assets_path
 from safetensors import SafetensorError
 
@@ -12,26 +14,37 @@ from cxrmate.modeling_cxrmate import CXRMateForConditionalGeneration
 from cxrmate.processing_cxrmate import CXRMateProcessor
 
 from . import conversion
-from .locating import DEFAULT_MODEL, folder_digest, locate, read_json
+from .locating import AUTHORS_FILES, DEFAULT_MODEL, folder_digest, locate, read_json
 
 DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16}
 
 
 def load(
-    model: str | Path = DEFAULT_MODEL, device: str | torch.device | None = None, dtype: str | torch.dtype = "float32"
+    model: str | Path = DEFAULT_MODEL,
+    device: str | torch.device | None = None,
+    dtype: str | torch.dtype = "float32",
+    **options: Any,
 ) -> tuple[CXRMateForConditionalGeneration, CXRMateProcessor]:
     """`model` is "openi-small", a folder or a Hub id. The authors' layout is converted once, and the result cached.
 
-    The default device is CUDA if there is one.
+    The default device is CUDA if there is one. `options` go to `from_pretrained`: `attn_implementation`,
+    `quantization_config`, `device_map` and the like.
     """
     if dtype not in (*DTYPES, *DTYPES.values()):
         raise ValueError(f"dtype must be {' or '.join(DTYPES)}, not {dtype}")
     device = choose_device(device)
+    if "quantization_config" in options:  # a quantised model is loaded where it stays
+        options.setdefault("device_map", device)
     folder = model_folder(model)
     try:
         with quiet():
             network, loading = CXRMateForConditionalGeneration.from_pretrained(
-                folder, dtype=dtype, use_safetensors=True, output_loading_info=True, ignore_mismatched_sizes=True
+                folder,
+                dtype=dtype,
+                use_safetensors=True,
+                output_loading_info=True,
+                ignore_mismatched_sizes=True,
+                **options,
             )
     except SafetensorError as error:
         raise ValueError(f"{folder}: its weights are damaged ({error})") from None
@@ -40,7 +53,7 @@ def load(
             raise ValueError(f"{folder}: the weights do not fit config.json; {fault.replace('_', ' ')}: {keys[:5]}")
     vars(network.config).pop("custom_pipelines", None)  # it names a file that only `publish` writes
     network.config.name_or_path = network.name_or_path = str(model)
-    return network.to(device), CXRMateProcessor.from_pretrained(folder)
+    return network if "device_map" in options else network.to(device), CXRMateProcessor.from_pretrained(folder)
 
 
 def model_identity(model: str | Path) -> str:
@@ -53,18 +66,18 @@ def model_folder(model: str | Path) -> Path:
     folder = locate(model)
     kind = read_json(folder / "config.json").get("model_type")
     if kind == "vision-encoder-decoder":
-        return _converted(folder)
+        return _converted(model)
     if kind != "cxrmate":
         raise ValueError(f"{model}: a {kind} model, not a cxrmate one")
     return folder
 
 
-def _converted(source: Path) -> Path:
-    target = cached_assets_path("cxrmate", "converted", f"format-{FORMAT_VERSION}") / folder_digest(source)
-    if not target.exists():
-        try:
+def _converted(model: str | Path) -> Path:
+    source = locate(model, AUTHORS_FILES)
+    target = cached_assets_path("cxrmate", "converted", f"format-{FORMAT_VERSION}") / folder_digest(
+        source, AUTHORS_FILES
+    )
+    with FileLock(f"{target}.lock"):  # a second process waits for the first
+        if not target.exists():
             conversion.convert(source, target)
-        except OSError:
-            if not target.exists():  # else another process was quicker
-                raise
     return target

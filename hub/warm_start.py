@@ -5,12 +5,15 @@ from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
-from cxrmate.encoders.encoder import TimmBackbone
+from cxrmate.configuration_cxrmate import CXRMateVisionConfig
+from cxrmate.encoders.encoder import BACKBONES
+from cxrmate.encoders.pretrained import TimmBackbone
 
 from .building import build
 from .locating import locate, read_json
 from .weights import fill, read_tensors
 
+INHERITED = ("finding_labels", "training_data", "weights_license", "weights_notice")  # with an encoder of ours
 # The names of UniFormer's settings in the authors' configs, and in ours.
 UNIFORMER_SETTINGS = {
     "depth": "depths",
@@ -32,23 +35,54 @@ def uniformer_settings(config: dict[str, Any], source: object) -> dict[str, Any]
 def warm_start(tokenizer: Any, source: str, **settings: Any) -> tuple[Any, Any]:
     """As `build`, with the backbone's weights from `source`.
 
-    For a timm backbone, `source` is "timm" or a file; a smaller `depth` or `depths` keeps the first blocks. For
-    UniFormer it is a Hub id or a folder, whose config gives the head size; or the original .pth, which has no config,
-    so that `settings` must give it.
+    For a timm backbone, `source` is "timm" or a file; a smaller `depth` or `depths` keeps the first blocks. Otherwise
+    it is a Hub id or a folder: one of our models, whose finding head comes along, or a UniFormer, whose config gives
+    the head size. The original UniFormer .pth has no config, so that `settings` must give it.
     """
-    vision = settings.get("vision_config", {})
-    if vision.get("backbone", "uniformer") != "uniformer":
-        model, processor = build(tokenizer, **settings)
-        overlay = {} if source == "timm" else {"pretrained_cfg_overlay": {"file": source}}
-        whole = deepcopy(model.config.vision_config)
-        whole.backbone_kwargs = {k: v for k, v in whole.backbone_kwargs.items() if k not in ("depth", "depths")}
-        backbone, tensors = model.model.encoder.backbone, TimmBackbone(whole, pretrained=True, **overlay).state_dict()
-        fill(backbone, {name: tensors[name] for name in backbone.state_dict().keys() & tensors.keys()}, str, source)
-        return model, processor
-
+    if settings.get("vision_config", {}).get("backbone", "uniformer") not in BACKBONES:
+        return _from_timm(tokenizer, source, settings)
     path = Path(source) if Path(source).is_file() else locate(source)
-    if path.is_dir():
-        theirs = uniformer_settings(read_json(path / "config.json"), source)
+    config = read_json(path / "config.json") if path.is_dir() else None
+    if config and config.get("model_type") == "cxrmate":
+        return _from_our_model(tokenizer, path, config, settings)
+    return _from_uniformer(tokenizer, source, path, config, settings)
+
+
+def _from_timm(tokenizer: Any, source: str, settings: dict[str, Any]) -> tuple[Any, Any]:
+    model, processor = build(tokenizer, **settings)
+    overlay = {} if source == "timm" else {"pretrained_cfg_overlay": {"file": source}}
+    whole = deepcopy(model.config.vision_config)
+    whole.backbone_kwargs = {k: v for k, v in whole.backbone_kwargs.items() if k not in ("depth", "depths")}
+    backbone, tensors = model.model.encoder.backbone, TimmBackbone(whole, pretrained=True, **overlay).state_dict()
+    fill(backbone, {name: tensors[name] for name in backbone.state_dict().keys() & tensors.keys()}, str, source)
+    return model, processor
+
+
+def _from_our_model(tokenizer: Any, folder: Path, config: dict[str, Any], settings: dict[str, Any]) -> tuple[Any, Any]:
+    """All of its encoder but the projection, which belongs to its decoder."""
+    inherited = {name: config[name] for name in INHERITED if name in config}
+    vision = CXRMateVisionConfig(**config["vision_config"] | settings.get("vision_config", {}))
+    model, processor = build(tokenizer, **inherited | settings | {"vision_config": vision})
+    encoder, prefix = model.model.encoder, "model.encoder."
+    tensors = {name.removeprefix(prefix): t for name, t in read_tensors(folder).items() if name.startswith(prefix)}
+    same_head = model.config.finding_labels == config.get("finding_labels")
+    fresh = ("projection.",) if same_head else ("projection.", "finding_head.")
+    tensors = {name: tensor for name, tensor in tensors.items() if not name.startswith(fresh)}
+    fill(
+        encoder, tensors | {name: t for name, t in encoder.state_dict().items() if name.startswith(fresh)}, str, folder
+    )
+    processor.image_processor.image_mean, processor.image_processor.image_std = (
+        read_json(folder / "processor_config.json")["image_processor"][name] for name in ("image_mean", "image_std")
+    )
+    return model, processor
+
+
+def _from_uniformer(
+    tokenizer: Any, source: str, path: Path, config: dict[str, Any] | None, settings: dict[str, Any]
+) -> tuple[Any, Any]:
+    vision = settings.get("vision_config", {})
+    if config is not None:
+        theirs = uniformer_settings(config, source)
         if vision.get("head_dim", theirs["head_dim"]) != theirs["head_dim"]:
             raise ValueError(f"{source} has head_dim {theirs['head_dim']}, not {vision['head_dim']}")
         vision = theirs | vision

@@ -1,14 +1,11 @@
 """Reading other people's checkpoints, and fitting their tensors to our modules."""
 
-import pickle
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
 
-import torch
-from safetensors import SafetensorError
-from safetensors.torch import load_file
 from torch import Tensor, nn
+
+from cxrmate.files.checkpoints import read_checkpoint
 
 NAMES_SHOWN = 20
 
@@ -19,10 +16,7 @@ def read_tensors(path: Path) -> dict[str, Tensor]:
         if not (files := sorted(path.glob("model*.safetensors"))):
             raise ValueError(f"{path}: it has no model.safetensors")
         return {name: tensor for file in files for name, tensor in read_tensors(file).items()}
-    try:
-        tensors: Any = load_file(path) if path.suffix == ".safetensors" else torch.load(path, "cpu", weights_only=True)
-    except (SafetensorError, pickle.UnpicklingError, RuntimeError, EOFError) as error:
-        raise ValueError(f"{path}: not a file of plain tensors ({str(error).partition('.')[0]})") from None
+    tensors = read_checkpoint(path)
     return tensors.get("state_dict_ema") or tensors.get("state_dict") or tensors.get("model") or tensors
 
 

@@ -90,7 +90,7 @@ class Reporter:
         inputs = self.processor(images=[list(study) for study in studies], sections=sections, return_tensors="pt")
         inputs = inputs.to(self.model.device)
         with torch.no_grad():
-            inputs["image_embeds"] = self.model.model.embed_images(inputs["input_ids"], inputs.pop("pixel_values"))
+            inputs["image_embeds"] = self.model.see(inputs["input_ids"], inputs.pop("pixel_values")).embeds
         samples = draw_samples(self.model, self.processor, inputs, self.settings) if self.settings.sampled else []
         if self.metric:
             reports = [consensus(drawn, self.metric) for drawn in samples]

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from cxrmate.decoding.packing import PackedLinear, uses_onednn
+from cxrmate.decoding.kernels import PackedLinear, uses_onednn
 from cxrmate.files.libraries import choose_device
 
 from .registry import Options

@@ -9,6 +9,12 @@ from cxrmate.decoding.decoder import SharedPromptDecoder
 from cxrmate.generation_cxrmate import seeded_draws
 
 STOCK = {"logits_processor": LogitsProcessorList([lambda ids, scores: scores])}  # sends a call to transformers' loop
+DECODERS = [
+    *[{}] * 3,
+    {"attention_bias": True, "mlp_bias": True},
+    {"model_type": "qwen2", "max_position_embeddings": 2048, "tie_word_embeddings": True},
+    {"rope_parameters": {"rope_type": "linear", "factor": 2.0, "rope_theta": 500.0}},
+]
 
 
 @pytest.fixture
@@ -27,7 +33,7 @@ def setup(make_model, make_image):
 @pytest.mark.parametrize("seed", range(40))
 def test_the_same_tokens_as_transformers_loop(make_model, make_image, device, stock_calls, seed):
     rng = random.Random(seed)
-    text_config = {"num_key_value_heads": rng.choice([2, 4])}
+    text_config = {"num_key_value_heads": rng.choice([2, 4])} | DECODERS[seed % len(DECODERS)]
     model, processor = make_model(seed, image_positions=rng.choice(["shared", "sequential"]), text_config=text_config)
     model.to(device)
     for _ in range(2):  # the second call finds the first one's packed weights and graphs

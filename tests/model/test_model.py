@@ -165,7 +165,7 @@ def test_saving_and_loading_changes_nothing(make_model, studies, vision, tmp_pat
 
 def test_a_model_of_a_later_format_is_refused():
     with pytest.raises(ValueError, match="newer release"):
-        CXRMateConfig(format_version=2)
+        CXRMateConfig(format_version=3)
 
 
 def test_another_models_processor_is_refused(make_model, studies):

@@ -2,11 +2,13 @@ import copy
 import gc
 import pickle
 import weakref
+from types import SimpleNamespace
 
 import pytest
 import torch
 from torch import nn
 
+from cxrmate.decoding.kernels import ONEDNN_OPERATIONS, fast_products
 from cxrmate.decoding.search import _top
 from cxrmate.encoders.uniformer import attend, attend_without_gradients
 
@@ -20,8 +22,8 @@ def check(model, inputs):
     """Packed and plain layers agree. Gives the tokens."""
     pixels, options = inputs["pixel_values"], {"num_beams": 2, "max_new_tokens": 12}
     with torch.no_grad():
-        tuned = model.model.encoder(pixels)
-    torch.testing.assert_close(tuned, model.model.encoder(pixels).detach(), atol=2e-4, rtol=0)
+        tuned = model.model.encoder(pixels).embeds
+    torch.testing.assert_close(tuned, model.model.encoder(pixels).embeds.detach(), atol=2e-4, rtol=0)
     tokens = model.generate(**inputs, **options)
     assert torch.equal(tokens, model.generate(**inputs, **options, use_cache=False))
     return tokens.tolist()
@@ -41,7 +43,17 @@ def write_through_data(model, *_):
     model.model.encoder.backbone.blocks1[0].norm1.running_mean.data[3] += 1
 
 
+def permute(dimension):
+    def change(model, *_):
+        for weight in (model.lm_head.weight, model.model.encoder.backbone.blocks3[0].mlp.fc1.weight):
+            weight.data.copy_(weight.data.roll(8, dimension))
+
+    return change
+
+
 CHANGES = {
+    "rows": permute(0),
+    "columns": permute(1),
     "training": train,
     "load_state_dict": lambda model, _, other: model.load_state_dict(other.state_dict()),
     "assign": lambda model, _, other: model.load_state_dict(other.state_dict(), assign=True),
@@ -58,11 +70,15 @@ def test_packed_weights_never_go_stale(make_model, inputs, device, change):
     assert check(model, inputs) != before
 
 
-def test_everything_runs_without_onednn(make_model, inputs, monkeypatch):
+@pytest.mark.parametrize("missing", [None, *ONEDNN_OPERATIONS])
+def test_everything_runs_without_onednn(make_model, inputs, monkeypatch, missing):
     model = make_model()[0]
     before = check(model, inputs)
-    monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)
-    monkeypatch.setattr(torch.ops.mkldnn, "_linear_pointwise", None)
+    if missing is None:
+        monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)
+    else:
+        kept = {name: getattr(torch.ops.mkldnn, name) for name in ONEDNN_OPERATIONS if name != missing}
+        monkeypatch.setattr(torch.ops, "mkldnn", SimpleNamespace(**kept))
     assert check(model, inputs) == before
     assert model.bfloat16().generate(**inputs, max_new_tokens=3).shape[1] == inputs["input_ids"].shape[1] + 3
 
@@ -78,8 +94,11 @@ def test_bfloat16_writes_tokens_that_float32_finds_likely(make_model, inputs, de
     assert (logits[..., 12:].amax(2) - logits.gather(2, ids[:, -9:, None])[..., 0]).mean() < 0.1
 
 
-def test_adapters_and_hooks_are_not_bypassed(make_model, inputs):
+@pytest.mark.parametrize("home", ["mine", "transformers.integrations.bitnet"])
+def test_adapters_and_hooks_are_not_bypassed(make_model, inputs, home):
     class Doubled(nn.Linear):
+        __module__ = home
+
         def forward(self, x):
             return -2 * super().forward(x)
 
@@ -105,9 +124,11 @@ def test_packed_weights_are_not_saved_and_go_with_their_model(make_model, inputs
 
 
 def test_a_large_product_and_its_gradients_equal_torchs(make_model):
-    layer, x = make_model()[0].model.encoder.backbone.blocks3[0].mlp.fc1, torch.randn(3, 50, 16, requires_grad=True)
-    ours, theirs = layer(x), nn.Linear.forward(layer, x)
-    assert type(ours.grad_fn.next_functions[0][0]) is not type(theirs.grad_fn.next_functions[0][0])
+    model, x = make_model()[0], torch.randn(3, 50, 16, requires_grad=True)
+    layer = model.model.encoder.backbone.blocks3[0].mlp.fc1
+    with fast_products(model):
+        ours = layer(x)
+    theirs = layer(x)
     gradients = [torch.autograd.grad(y.square().mean(), [x, layer.weight, layer.bias]) for y in (ours, theirs)]
     torch.testing.assert_close((ours, gradients[0]), (theirs, gradients[1]))
 
