@@ -1,8 +1,8 @@
-"""Rows of a data set to a batch. Images are opened here, one batch at a time."""
+"""Training examples to a batch. Images are opened here, one batch at a time."""
 
 import hashlib
 import random
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,8 +12,20 @@ from torchvision.transforms.v2.functional import to_pil_image
 
 from cxrmate.decoding.sections import SECTIONS
 
-Row = dict[str, Any]
+from .study import Study
+
 MAX_ROTATION = 5  # degrees
+MID_GREY, WHITE = 127.5, 255
+
+
+@dataclass(frozen=True, slots=True)
+class Example:
+    """A study as a trainer sees it. Its sections are the text to learn, which may have been cleaned."""
+
+    study: Study
+    reference: str  # the report as it was written, which is what is scored
+    present: Mapping[str, bool] = field(default_factory=dict)  # those of the model's findings whose state is known
+    prior: Study | None = None
 
 
 @dataclass
@@ -26,6 +38,7 @@ class Collator:
     Args:
         jitter: beyond the paper, zooms in and changes contrast and gamma by up to this share.
         single_image_share: beyond the paper, how often a study keeps only one of its images.
+        context_dropout: how often each of the indication and the prior is left out.
     """
 
     processor: Any
@@ -33,33 +46,49 @@ class Collator:
     augment: bool = True
     jitter: float = 0.0
     single_image_share: float = 0.0
+    context_dropout: float = 0.0
     seed: int = 0
     epoch: torch.Tensor = field(default_factory=lambda: torch.zeros((), dtype=torch.long).share_memory_())
 
-    def __call__(self, rows: Sequence[Row]) -> dict[str, Any]:
-        sections = {name: [row[name] for row in rows] for name in SECTIONS}
-        return dict(self.processor(images=[self.images(row) for row in rows], **sections))
+    def __call__(self, examples: Sequence[Example]) -> dict[str, Any]:
+        sections = {name: [getattr(example.study, name) for example in examples] for name in SECTIONS}
+        return dict(self.processor(**self._inputs(examples), **sections))
 
-    def prompts(self, rows: Sequence[Row]) -> dict[str, Any]:
+    def prompts(self, examples: Sequence[Example]) -> dict[str, Any]:
         """Inputs for `generate` that ask each study for the sections that its reference has."""
-        sections = [
-            "both" if row["findings"] and row["impression"] else "findings" if row["findings"] else "impression"
-            for row in rows
-        ]
-        return dict(self.processor(images=[self.images(row) for row in rows], sections=sections))
+        written = ([name for name in SECTIONS if getattr(example.study, name)] for example in examples)
+        sections = [names[0] if len(names) == 1 else "both" for names in written]
+        return dict(self.processor(**self._inputs(examples), sections=sections))
 
-    def study_seed(self, row: Row) -> int:
-        key = f"{self.seed} {int(self.epoch)} {row['study_id']}"
+    def study_seed(self, study: Study) -> int:
+        key = f"{self.seed} {int(self.epoch)} {study.study_id}"
         return int.from_bytes(hashlib.sha256(key.encode()).digest()[:7])
 
-    def images(self, row: Row) -> list[Any]:
-        rng = random.Random(self.study_seed(row))
-        count = 1 if rng.random() < self.single_image_share else min(self.max_images, len(row["images"]))
-        if not self.augment:
-            return row["images"][:count]
-        return [self._augmented(row["images"][i], rng) for i in sorted(rng.sample(range(len(row["images"])), count))]
+    def _inputs(self, examples: Sequence[Example]) -> dict[str, list[Any]]:
+        studies = list(map(self._study_inputs, examples))
+        return {name: [study[name] for study in studies] for name in studies[0]}
 
-    def _augmented(self, path: str, rng: random.Random) -> Image.Image:
+    def _study_inputs(self, example: Example) -> dict[str, Any]:
+        rng = random.Random(self.study_seed(example.study))
+        inputs: dict[str, Any] = {"images": self._images(example.study, self.max_images, rng)}
+        if self.processor.finding_labels:
+            inputs["present"] = example.present
+        if "indication" in self.processor.context:
+            inputs["indication"] = example.study.indication if rng.random() >= self.context_dropout else None
+        if "prior" in self.processor.context:
+            prior = example.prior if rng.random() >= self.context_dropout else None
+            room = min(self.max_images, self.processor.max_images - len(inputs["images"]))
+            inputs["prior_images"] = self._images(prior, room, rng) if prior else []
+            inputs["prior_report"] = prior.report if prior else None
+        return inputs
+
+    def _images(self, study: Study, most: int, rng: random.Random) -> list[Any]:
+        count = min(1 if rng.random() < self.single_image_share else most, most, len(study.images))
+        if not self.augment:
+            return list(study.images[:count])
+        return [self._augmented(study.images[i], rng) for i in sorted(rng.sample(range(len(study.images)), count))]
+
+    def _augmented(self, path: Any, rng: random.Random) -> Image.Image:
         size = self.processor.image_processor.image_size
         image = to_pil_image(self.processor.image_processor.resized(path))
         side = round(size * (1 - rng.uniform(0, self.jitter)))
@@ -67,5 +96,5 @@ class Collator:
         image = image.resize((size, size), Image.Resampling.BILINEAR, (left, top, left + side, top + side))
         if self.jitter:
             gamma, contrast = ((1 + self.jitter) ** rng.uniform(-2, 2), 1 + rng.uniform(-self.jitter, self.jitter))
-            image = image.point(lambda value: round(127.5 + 255 * contrast * ((value / 255) ** gamma - 0.5)))
+            image = image.point(lambda value: round(MID_GREY + WHITE * contrast * ((value / WHITE) ** gamma - 0.5)))
         return image.rotate(rng.uniform(-MAX_ROTATION, MAX_ROTATION), Image.Resampling.BILINEAR)

@@ -1,19 +1,25 @@
-"""What both training stages share: collation, selection on generated reports, and whole checkpoints."""
+"""What both training stages share: collation, validation on generated reports, and whole checkpoints."""
 
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 import torch
 from accelerate.utils import gather_object
+from torch import Tensor
 from torch.utils.data import DataLoader
 from transformers import Trainer, TrainerCallback
 
-from cxrmate.data.collation import Collator, Row
-from cxrmate.metrics import load_metric
+from cxrmate.data.collation import Collator, Example
+from cxrmate.decoding.sections import report_text
+from cxrmate.generation_cxrmate import PAPER_NEW_TOKENS
+from cxrmate.modeling_cxrmate import IGNORED_LABEL, CXRMateModel
 
-from .arguments import ReportArguments
-from .image_cache import cache_images
-from .studies import joined
+from .arguments import DEFAULT_METRIC, ReportArguments
+from .calibration import calibrate, calibration_of
+from .image_cache import ImageCache
+from .selection import Selection
+from .validation import ReportScorer, Scores, head_scores, overall_score
 
 
 class EpochTeller(TrainerCallback):
@@ -26,65 +32,112 @@ class EpochTeller(TrainerCallback):
         self.collator.epoch.fill_(int(state.epoch or 0))
 
 
+def body_of(model: Any) -> Any:
+    """The CXRMateModel, also under peft's wrappers."""
+    return next(module for module in model.modules() if isinstance(module, CXRMateModel))
+
+
 class ReportTrainer(Trainer):
-    """Rows of its data sets have `study_id`, `images`, `findings`, `impression` and `reference` (the text to score)."""
+    """Its data sets are lists of `Example`."""
 
     args: ReportArguments
     data_collator: Any
 
     def __init__(self, model: Any, processor: Any, args: ReportArguments, **kwargs: Any) -> None:
+        super().__init__(model, args, processing_class=processor, **kwargs)
+        self.label_smoother = None  # the model smooths its own loss
+        self.body = body_of(model)
+        self.head = self.body.encoder.finding_head
+        self.start_calibration = calibration_of(self.head) if self.head else {}
+        self.max_new_tokens = args.max_new_tokens or model.generation_config.max_new_tokens or PAPER_NEW_TOKENS
+        self.scorer = ReportScorer(self.eval_dataset, args) if self.eval_dataset else None
+        self.selection = Selection(self) if args.keep_best and self.eval_dataset else None
+        self.last_scores: tuple[int, Scores] | None = None  # and their step
+
         if args.cache_images:
-            cache_images(model.model.encoder)
-        images = min(args.max_images, processor.max_images)
-        self.collator = Collator(processor, images, args.augment, args.jitter, args.single_image_share, args.seed)
-        self.eval_collator = replace(
-            self.collator, augment=False, single_image_share=0, max_images=processor.max_images
-        )
-        super().__init__(model, args, data_collator=self.collator, processing_class=processor, **kwargs)
+            examples = [*self.train_dataset, *(self.eval_dataset or ())]
+            studies = [study for example in examples for study in (example.study, example.prior) if study]
+            with self.accelerator.autocast():
+                images = (path for study in studies for path in study.images)
+                processor = ImageCache(self.body.encoder, processor, images, args.cache_folder).processor
+        self.eval_collator = Collator(processor, processor.max_images, augment=False)
+        chances = {name: getattr(args, name) for name in ("jitter", "single_image_share", "context_dropout", "seed")}
+        self.collator = Collator(processor, min(args.max_images, processor.max_images), args.augment, **chances)
+        self.data_collator = self.collator
         self.add_callback(EpochTeller(self.collator))
-        name = (args.metric_for_best_model or "loss").removeprefix("eval_")
-        self.selection_metric = None if name == "loss" else load_metric(name, device=args.device)
-        self.max_new_tokens = args.max_new_tokens or model.generation_config.max_new_tokens or 512
 
-    def get_eval_dataloader(self, eval_dataset: Any = None) -> DataLoader:
-        training, self.data_collator = self.data_collator, self.eval_collator
-        try:
-            return super().get_eval_dataloader(eval_dataset)
-        finally:
-            self.data_collator = training
+    def count_studies(self, batches: Sequence[Any], device: Any) -> Tensor:
+        """Of a step, over all its batches and processes."""
+        return self.accelerator.reduce(torch.tensor(sum(len(batch["input_ids"]) for batch in batches), device=device))
 
-    def evaluation_loop(
-        self, dataloader: DataLoader, *args: Any, metric_key_prefix: str = "eval", **kwargs: Any
-    ) -> Any:
-        """Adds the selection metric, and the share of distinct reports, to the teacher-forcing loss."""
-        kwargs["prediction_loss_only"] = True
-        output = super().evaluation_loop(dataloader, *args, metric_key_prefix=metric_key_prefix, **kwargs)
-        if self.selection_metric:
-            written, references = zip(*self._write_reports(dataloader.dataset), strict=True)
-            score = self.selection_metric.score(written, references)
-            output.metrics[f"{metric_key_prefix}_{self.selection_metric.name}"] = score
-            output.metrics[f"{metric_key_prefix}_distinct_reports"] = len(set(written)) / len(written)
-        return output
+    def evaluate(
+        self, eval_dataset: Any = None, ignore_keys: Any = None, metric_key_prefix: str = "eval"
+    ) -> dict[str, float]:
+        """Once training has begun, a finding head is calibrated first, so that the model is scored as it is saved."""
+        step, validating = self.state.global_step, eval_dataset is None
+        examples = self.eval_dataset if validating else eval_dataset
+        self.model.eval()
+        scores, logits, states = self._teacher_forced(examples)
+        if self.head:
+            if step and validating:
+                calibrate(self.head, self.start_calibration, logits, states)
+            scores |= head_scores(self.head, logits, states)
+        if reported := [example for example in examples if example.reference]:
+            scores |= self.score_reports(reported, self._write_reports(reported))
+        scores = {DEFAULT_METRIC: overall_score(scores), **scores}
+        if validating:
+            self.last_scores = step, scores
+            if self.selection:
+                self.selection.offer(step, scores)
+        metrics = {f"{metric_key_prefix}_{name}": value for name, value in scores.items()}
+        self.log(dict(metrics))
+        self.control = self.callback_handler.on_evaluate(self.args, self.state, self.control, metrics)
+        return metrics
 
-    def _write_reports(self, dataset: Any) -> list[tuple[str, str]]:
-        """Each study's generated report and its reference. The processes share the work."""
+    def score_reports(self, examples: Sequence[Example], sequences: Sequence[list[int]]) -> Scores:
+        """`sequences` are the ids after each prompt's [BOS]."""
+        written = [report_text(report) for report in self.processing_class.decode_reports(sequences)]
+        return (self.scorer or ReportScorer(examples, self.args))(written, [example.reference for example in examples])
+
+    def _teacher_forced(self, examples: Sequence[Example]) -> tuple[Scores, Tensor, Tensor]:
+        """The mean loss, and a finding head's logits beside the true states."""
+
+        def run(inputs: dict[str, Any]) -> Iterator[Any]:
+            outputs = self.model(**inputs, logits_to_keep=1)
+            tokens = (inputs["labels"] != IGNORED_LABEL).sum(1).clamp(min=1).tolist()
+            findings = (
+                (outputs.finding_logits, inputs["finding_states"]) if self.head else (inputs["labels"][:, :0],) * 2
+            )
+            return zip([float(outputs.loss)] * len(tokens), tokens, *(part.tolist() for part in findings), strict=True)
+
+        losses, tokens, logits, states = map(
+            torch.tensor, zip(*self._each(examples, self.eval_collator, run), strict=True)
+        )
+        return {"loss": float((losses * tokens).sum() / tokens.sum())}, logits, states
+
+    def _write_reports(self, examples: Sequence[Example]) -> list[list[int]]:
+        """As in use: the findings in the prompt are the head's."""
         options = {"max_new_tokens": self.max_new_tokens}
         if self.args.generation_num_beams:
             options["num_beams"] = self.args.generation_num_beams
+        bos, pad = self.body.config.bos_token_id, self.body.config.pad_token_id
 
-        def collate(rows: list[Row]) -> tuple[dict[str, Any], list[str]]:
-            return self.eval_collator.prompts(rows), [row["reference"] for row in rows]
+        def run(inputs: dict[str, Any]) -> Iterator[list[int]]:
+            for ids in self.model.generate(**inputs, **options).tolist():
+                yield [token for token in ids[ids.index(bos) + 1 :] if token != pad]
 
-        share = range(self.args.process_index, len(dataset), self.args.world_size)
-        loader = DataLoader(
-            dataset, self.args.eval_batch_size, sampler=share, collate_fn=collate, generator=torch.Generator()
-        )
-        pairs: list[tuple[str, str]] = []
-        for inputs, references in loader:
+        return self._each([replace(example, present={}) for example in examples], self.eval_collator.prompts, run)
+
+    @torch.no_grad()
+    def _each(self, examples: Sequence[Example], collate: Any, run: Callable[[dict[str, Any]], Any]) -> list[Any]:
+        """What `run` gives for each example, in their order. The processes share the work."""
+        args, results = self.args, list[Any]()
+        share = range(args.process_index, len(examples), args.world_size)
+        options = {"num_workers": args.dataloader_num_workers, "generator": torch.Generator()}
+        for inputs in DataLoader(examples, args.eval_batch_size, sampler=share, collate_fn=collate, **options):  # type: ignore[arg-type, var-annotated]
             with self.accelerator.autocast():
-                reports = self.processing_class.decode_reports(self.model.generate(**inputs, **options))
-            pairs += zip(map(joined, reports), references, strict=True)
-        return gather_object(pairs)
+                results += run(self._prepare_inputs(inputs))
+        return [result for _, result in sorted(gather_object(list(zip(share, results, strict=True))))]
 
     def _save_rng_state(self, output_dir: str) -> None:
         """The last file that every process writes. Only then may the main one finish, and drop old checkpoints."""

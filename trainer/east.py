@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -10,21 +10,23 @@ from typing import Any
 import torch
 from accelerate.utils import gather_object
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 
-from cxrmate.data.collation import Row
+from cxrmate.data.collation import Collator, Example
 from cxrmate.decoding.grammar import Grammar
+from cxrmate.decoding.sections import report_text
 from cxrmate.generation_cxrmate import seeded_draws
 
 from .arguments import RLArguments
 from .base import ReportTrainer
-from .losses import east_losses, entropies, sampled_log_probabilities
-from .prompt_cache import cache_arguments, prompt_cache
-from .rewards import Reward, checked_rewards, load_reward
-from .studies import joined
+from .losses import baselines, east_losses
+from .rewards import Reward, checked_rewards, load_reward, reward_columns
+from .rollouts import read_prompts, roll_out, score
+from .validation import Scores
 
 
 class EASTTrainer(ReportTrainer):
-    """A step draws a sample and the greedy baseline from one prompt, then scores the sample in one pass.
+    """A step draws each study's roll-outs from one prompt, rewards them, and scores the samples in one pass.
 
     The whole model stays in evaluation mode, so the policy that is scored is the one that was sampled, and the frozen
     encoder's statistics and drop path are off.
@@ -35,103 +37,109 @@ class EASTTrainer(ReportTrainer):
     def __init__(
         self, model: Any, processor: Any, args: RLArguments, reward: Reward | None = None, **kwargs: Any
     ) -> None:
-        model.model.encoder.requires_grad_(False)
+        for name, parameter in model.named_parameters():
+            if "model.encoder." in name or "finding_embeddings" in name:
+                parameter.requires_grad_(False)
+        for name in ("train_dataset", "eval_dataset"):
+            if kwargs.get(name) and not (reported := [example for example in kwargs[name] if example.study.report]):
+                raise ValueError("EAST needs studies with reports, and these have only labels")
+            kwargs[name] = kwargs.get(name) and reported
         super().__init__(model, processor, args, **kwargs)
-        self.reward = reward or load_reward(args.reward, device=args.device)
+        examples = [*(self.train_dataset or ()), *(self.eval_dataset or ())]
+        references = [example.reference for example in examples]
+        self.reward = reward or load_reward(args.reward, references, device=args.device, weights=args.weights)
+        self.other_columns = sorted({name for example in examples for name in example.study.extra or ()})
         self.records: dict[str, list[Any]] = defaultdict(list)  # since the last log
-        self.grammar = Grammar(model.config, args.device, model.generation_config.suppress_tokens or ())
-        collator = self.collator
-        self.data_collator = lambda rows: {
-            **collator.prompts(rows),
-            "rows": rows,
-            "seeds": list(map(collator.study_seed, rows)),
-        }
+        self.grammar = Grammar(self.body.config, args.device, model.generation_config.suppress_tokens or ())
+        self.data_collator = PromptCollator(self.collator)
 
     def get_batch_samples(
         self, epoch_iterator: Iterator[Any], num_batches: int, device: Any
     ) -> tuple[list[Any], Tensor]:
-        """Counts the step's studies, over all its batches and processes."""
         batches = super().get_batch_samples(epoch_iterator, num_batches, device)[0]
-        studies = torch.tensor(sum(len(batch["rows"]) for batch in batches), device=device)
-        return batches, self.accelerator.reduce(studies)
+        return batches, self.count_studies(batches, device)
 
     def compute_loss(
         self, model: Any, inputs: dict[str, Any], return_outputs: bool = False, num_items_in_batch: Any = None
     ) -> Any:
-        if "labels" in inputs:  # validation
-            return super().compute_loss(model, inputs, return_outputs, num_items_in_batch)
+        args, examples, group = self.args, inputs["examples"], self.args.num_generations
         model.eval()
-        prompts, rows = inputs["input_ids"], inputs["rows"]
-        findings_only = inputs.get("findings_only", torch.zeros(len(rows), dtype=torch.bool))
-        draws = seeded_draws(inputs["seeds"], 2, self.max_new_tokens)
-        draws[:, 1] = 0  # the baseline
-        with torch.no_grad(), self.accelerator.autocast():
-            image_embeds = self.model.model.embed_images(prompts, inputs["pixel_values"])
+        draws = seeded_draws(inputs["seeds"], max(2, group), self.max_new_tokens)
+        draws[:, group:] = 0  # one sample has the greedy report beside it
         with self.accelerator.autocast():
-            cache = prompt_cache(self.model.model, prompts, image_embeds)
-            options = {"do_sample": True, "top_k": self.args.top_k, "temperature": 1.0, "top_p": 1.0}
-            options |= {"num_return_sequences": 2, "max_new_tokens": self.max_new_tokens}
-            rollouts = self.model.generate(
-                prompts,
-                image_embeds=image_embeds,
-                findings_only=findings_only,
-                draws=draws,
-                prompt_cache=cache,
-                **options,
-            )
-        rewards = torch.tensor(self._rewards(rows, prompts.shape[1], rollouts), device=prompts.device)
-        samples = rollouts[::2, prompts.shape[1] :]
-        samples = samples[:, : int((samples != self.model.config.pad_token_id).sum(1).max())]
+            prompts = read_prompts(self.body, inputs)
+            rollouts = roll_out(self.model, prompts, draws, args.top_k)
 
-        log_probability, entropy = self.score(model, prompts, samples, cache, findings_only)
-        self.records["entropy"] += entropy.tolist()
-        self.records["length"] += (samples != self.model.config.pad_token_id).sum(1).tolist()
-        losses = east_losses(log_probability, entropy, rewards[::2] - rewards[1::2], self.args.entropy_weight)
-        return losses.sum() * self.args.world_size / num_items_in_batch  # the processes' gradients are averaged
+        sequences = [self._unpadded(ids) for ids in rollouts.flatten(0, 1).tolist()]
+        texts, flat = self._rewarded([e for e in examples for _ in range(rollouts.shape[1])], sequences)
+        rewards = torch.tensor(flat, device=rollouts.device).view(rollouts.shape[:2])
+        rewards, baseline = rewards[:, :group], baselines(rewards, group)
 
-    def score(
-        self, model: Any, prompts: Tensor, samples: Tensor, cache: Any, findings_only: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        """Each sample's log-probability, and its mean entropy a token. Tokens that the grammar forced do not count."""
-        steps = [self.grammar.phases(prompts, findings_only)]
-        for tokens in samples.T[:-1]:
-            steps.append(self.grammar.after[steps[-1], tokens])
-        phases = torch.stack(steps, 1)
-        chosen = self.grammar.free[phases, 0]
-        logits = model(
-            input_ids=torch.cat([prompts, samples[:, :-1]], 1),
-            logits_to_keep=chosen,
-            **cache_arguments(self.model.model, cache),
-        ).logits.float()
-        allowed = self.grammar.allowed[phases[chosen]]
-        values = sampled_log_probabilities(logits, allowed, samples[chosen], self.args.top_k), entropies(logits)
-        log_probability, entropy = (logits.new_zeros(chosen.shape).masked_scatter(chosen, v).sum(1) for v in values)
-        return log_probability, entropy / chosen.sum(1)
+        learnt = rollouts[:, :group]
+        if args.teacher_forcing_weight:
+            learnt = self._with_references(learnt, examples)
+        scored = score(model, self.body, self.grammar, prompts, learnt, args.top_k)
+        entropy = scored.entropy[:, :group]
+        losses = east_losses(scored.log_probability[:, :group], entropy, rewards - baseline, args.entropy_weight).mean(
+            1
+        )
+        if args.teacher_forcing_weight:
+            losses = losses + args.teacher_forcing_weight * scored.cross_entropy[:, group]
 
-    def _rewards(self, rows: list[Row], start: int, rollouts: Tensor) -> list[float]:
-        """Of each study's sample and then its baseline."""
-        reports = [joined(report) for report in self.processing_class.decode_reports(rollouts)]
-        pad = self.model.config.pad_token_id
-        arguments = {name: [row[name] for row in rows for _ in range(2)] for name in rows[0]}
-        arguments |= {"prompts": [""] * len(reports), "completions": reports}
-        arguments["completion_ids"] = [[t for t in ids if t != pad] for ids in rollouts[:, start:].tolist()]
-        rewards = checked_rewards(self.reward, "function", arguments)
-        self.records["reward"] += rewards[::2]
-        self.records["baseline_reward"] += rewards[1::2]
-        self.records["distinct_reports"].append(len(set(reports[1::2])) / len(rows))
-        if self.args.log_reports:
-            with Path(self.args.output_dir, f"reports-{self.args.process_index}.jsonl").open("a") as file:
-                for index in range(0, len(reports), 2):
-                    record = {"step": self.state.global_step, "sample": reports[index], "baseline": reports[index + 1]}
-                    print(
-                        json.dumps({**record, "reward": rewards[index], "baseline_reward": rewards[index + 1]}),
-                        file=file,
-                    )
-        return rewards
+        lengths = (rollouts[:, :group] != self.body.config.pad_token_id).sum(2)
+        self._record(examples, texts, reward=rewards, baseline_reward=baseline, entropy=entropy, length=lengths)
+        return losses.sum() * args.world_size / num_items_in_batch  # the processes' gradients are averaged
+
+    def score_reports(self, examples: Sequence[Example], sequences: Sequence[list[int]]) -> Scores:
+        return super().score_reports(examples, sequences) | {"reward": fmean(self._rewarded(examples, sequences)[1])}
 
     def log(self, logs: dict[str, float], *args: Any, **kwargs: Any) -> None:
-        """Adds means since the last log. `distinct_reports` is the share of distinct greedy reports in a batch."""
+        """Adds means since the last log."""
         if self.records and ("loss" in logs or "train_loss" in logs):
             logs |= {name: fmean(gather_object(values)) for name, values in sorted(self.records.items())}
             self.records.clear()
         super().log(logs, *args, **kwargs)
+
+    def _unpadded(self, ids: list[int]) -> list[int]:
+        return [token for token in ids if token != self.body.config.pad_token_id]
+
+    def _rewarded(self, examples: Sequence[Example], sequences: Sequence[list[int]]) -> tuple[list[str], list[float]]:
+        texts = [report_text(report) for report in self.processing_class.decode_reports(sequences)]
+        arguments = reward_columns(examples, self.other_columns)
+        arguments |= {"prompts": [""] * len(texts), "completions": texts, "completion_ids": list(sequences)}
+        return texts, checked_rewards(self.reward, "function", arguments)
+
+    def _with_references(self, samples: Tensor, examples: Sequence[Example]) -> Tensor:
+        """Each study's samples, and then what its reference has after the prompt."""
+        processor, rows = self.processing_class, []
+        for example, drawn in zip(examples, samples, strict=True):
+            ids = processor.report_ids(example.study.findings, example.study.impression)
+            ids = ids if example.study.findings else ids[ids.index(self.body.config.sep_token_id) + 1 :]
+            rows += [*drawn, samples.new_tensor(ids[: processor.max_report_tokens])]
+        return pad_sequence(rows, True, self.body.config.pad_token_id).unflatten(0, (len(samples), -1))
+
+    def _record(self, examples: Sequence[Example], texts: list[str], **values: Tensor) -> None:
+        """`distinct_reports` is the share that differ of the batch's greedy reports, or of one sample a study."""
+        each = len(texts) // len(examples)
+        for name, tensor in values.items():
+            self.records[name] += tensor.flatten().tolist()
+        self.records["distinct_reports"].append(len(set(texts[each - 1 :: each])) / len(examples))
+        if not self.args.log_reports:
+            return
+        with Path(self.args.output_dir, f"reports-{self.args.process_index}.jsonl").open("a") as file:
+            for row, example in enumerate(examples):
+                greedy = texts[row * each + 1] if self.args.num_generations == 1 else None
+                for column in range(self.args.num_generations):
+                    record = {"step": self.state.global_step, "study_id": example.study.study_id}
+                    record |= {"sample": texts[row * each + column], "baseline": greedy}
+                    record |= {name: float(values[name][row, column]) for name in ("reward", "baseline_reward")}
+                    print(json.dumps(record), file=file)
+
+
+class PromptCollator:
+    def __init__(self, collator: Collator) -> None:
+        self.collator = collator
+
+    def __call__(self, examples: list[Example]) -> dict[str, Any]:
+        seeds = [self.collator.study_seed(example.study) for example in examples]
+        return self.collator.prompts(examples) | {"examples": examples, "seeds": seeds}

@@ -4,6 +4,7 @@ import ctypes
 import logging
 import os
 import platform
+import re
 import sys
 from collections.abc import Callable
 
@@ -21,9 +22,13 @@ def keep_freed_memory() -> None:
 
 def use_all_cores() -> None:
     """Accelerate's launcher gives even a lone process one thread. This must come before torch is imported."""
+    import psutil
+
     launched_alone = "ACCELERATE_MIXED_PRECISION" in os.environ and os.environ.get("WORLD_SIZE", "1") == "1"
-    if launched_alone and os.environ.get("OMP_NUM_THREADS") == "1":
-        del os.environ["OMP_NUM_THREADS"]
+    if launched_alone and os.environ.get("OMP_NUM_THREADS") == "1" and (launcher := psutil.Process().parent()):
+        asked = any(re.match(r"--num.cpu.threads", argument) for argument in launcher.cmdline())
+        if not asked and "OMP_NUM_THREADS" not in launcher.environ():
+            del os.environ["OMP_NUM_THREADS"]
 
 
 def launch(main: Callable[[], None]) -> None:
@@ -33,9 +38,9 @@ def launch(main: Callable[[], None]) -> None:
         logging.getLogger("cxrmate").addHandler(logging.StreamHandler())
         logging.getLogger("cxrmate").setLevel(logging.INFO)
     keep_freed_memory()
-    use_all_cores()
     try:
-        require("train", "accelerate", "datasets")
+        require("train", "accelerate")
+        use_all_cores()
         main()
     except (ValueError, OSError, ImportError) as error:
         sys.exit(f"cxrmate: error: {error}")

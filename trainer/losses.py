@@ -19,6 +19,16 @@ def entropies(logits: Tensor) -> Tensor:
     return -(logits.softmax(1) * logits.log_softmax(1)).sum(1)
 
 
+def baselines(rewards: Tensor, samples: int) -> Tensor:
+    """(studies, samples), from each study's roll-outs' rewards.
+
+    One sample has the greedy report's, which follows it. Each of several has the mean of the others.
+    """
+    if samples == 1:
+        return rewards[:, 1:]
+    return (rewards.sum(1, keepdim=True) - rewards) / (samples - 1)
+
+
 def east_losses(log_probability: Tensor, entropy: Tensor, advantage: Tensor, entropy_weight: float) -> Tensor:
-    """L_SCST - lambda * H for each study. The paper prints a plus, which would lower the entropy, against its aim."""
+    """L_SCST - lambda * H for each sample. The paper prints a plus, which would lower the entropy, against its aim."""
     return -advantage * log_probability - entropy_weight * entropy

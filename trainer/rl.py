@@ -6,14 +6,12 @@ from cxrmate.trainer.launching import launch
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    from cxrmate.trainer import arguments, east, running, starting, studies
+    from cxrmate.hub.locating import DEFAULT_MODEL
+    from cxrmate.trainer import arguments, east, parsing, running
 
-    args = arguments.parse(arguments.RLArguments, argv)
-    checkpoint = running.starting_point(args)
-    train, validation = studies.load_datasets(args)
-    model, processor = starting.starting_model(args, checkpoint, train, validation)
-    trainer = east.EASTTrainer(model, processor, args, train_dataset=train, eval_dataset=validation)
-    running.train(trainer, checkpoint)
+    args = parsing.parse(arguments.RLArguments, argv)
+    args.model = args.model or DEFAULT_MODEL
+    running.run(east.EASTTrainer, args)
 
 
 if __name__ == "__main__":

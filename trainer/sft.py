@@ -6,16 +6,9 @@ from cxrmate.trainer.launching import launch
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    from cxrmate.trainer import arguments, running, starting, studies, teacher_forcing
+    from cxrmate.trainer import arguments, parsing, running, teacher_forcing
 
-    args = arguments.parse(arguments.SFTArguments, argv)
-    checkpoint = running.starting_point(args)
-    train, validation = studies.load_datasets(args)
-    model, processor = starting.starting_model(args, checkpoint, train, validation)
-    trainer = teacher_forcing.TeacherForcingTrainer(
-        model, processor, args, train_dataset=train, eval_dataset=validation
-    )
-    running.train(trainer, checkpoint)
+    running.run(teacher_forcing.TeacherForcingTrainer, parsing.parse(arguments.SFTArguments, argv))
 
 
 if __name__ == "__main__":

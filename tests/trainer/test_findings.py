@@ -1,84 +1,114 @@
-from types import SimpleNamespace
+"""Training the finding head, and calibrating it."""
 
+import json
+
+import numpy as np
 import pytest
 import torch
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from PIL import Image
 
-from cxrmate.metrics.labeller import ABNORMAL
-from cxrmate.trainer.finding_guide import FindingGuide, GuidedCollator
-from cxrmate.trainer.phrasebook import CLOSING, DENIALS, OPENING
-from cxrmate.trainer.rewards import consistency
-from cxrmate.trainer.rewording import TOPICS, common_sentences, contradictions, reworded, topics
-from cxrmate.trainer.studies import joined
+import cxrmate
+from cxrmate.encoders.finding_head import UNKNOWN, FindingHead
+from cxrmate.trainer import sft
+from cxrmate.trainer.calibration import calibrate, calibration_of
+from cxrmate.trainer.validation import head_scores
 
-SENTENCES = [row[2] for row in OPENING + CLOSING + DENIALS if row[2]]
-SENTENCES += ["No effusion or pneumothorax.", "Normal heart and clear lungs.", "History of a fall in Rome."]
-
-
-class BareCollator:
-    def __call__(self, rows):
-        return {"rows": rows}
-
-    def study_seed(self, row):
-        return row["study_id"]
+REPORTS = {True: "Il cuore è ingrandito.", False: "Cuore nella norma, senza versamento."}
+ARCHITECTURE = {
+    "vision_config": {"backbone": "test_vit", "image_size": 160, "pooled_grid": 1},
+    "text_config": {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 1, "num_attention_heads": 2},
+    "finding_labels": ["cuore", "macchia", "mai"],
+}
 
 
-def guided(rows, **options):
-    args = SimpleNamespace(**{"reword_reports": 0, "borrowed_findings_share": 0, "finding_slope": 0, **options})
-    return GuidedCollator(BareCollator(), [row["reference"] for row in rows], args)(rows)
+def picture(seed, bright, striped):
+    pixels = np.random.default_rng(seed).integers(0, 60, (160, 160)) + 100 * bright
+    pixels[::2] += 80 * striped
+    return Image.fromarray(pixels.astype(np.uint8))
 
 
-def test_the_decoder_sees_finding_logits_on_the_side_of_the_target():
-    rows = [{"study_id": 0, "reference": "Cardiomegaly. Edema.", "findings": "Cardiomegaly.", "impression": ""}] * 2
-    guide, embeds = FindingGuide(guided(rows)["finding_labels"], torch.tensor([1, 2])), torch.randn(3, 4, 32)
-    seen = guide(None, None, embeds)
-    for study in (seen[:1], seen[1:]):
-        assert (study.mean((0, 1))[: len(ABNORMAL)] > 0).tolist() == [label == "Cardiomegaly" for label in ABNORMAL]
-    assert torch.equal(seen[..., len(ABNORMAL) :], embeds[..., len(ABNORMAL) :])
-    assert guide.loss > 0
-
-
-def test_a_drawn_logit_gives_the_chance_that_its_finding_is_written():
-    texts = ["Cardiomegaly." if index % 10 == 0 else "No effusion." for index in range(6000)]
-    rows = [{"study_id": i, "reference": text, "findings": text, "impression": ""} for i, text in enumerate(texts)]
-    batch = guided(rows, reword_reports=1, borrowed_findings_share=0.5, finding_slope=2)
-    truth, sign, drawn = batch["finding_labels"][..., TOPICS.index("Cardiomegaly")].T
-    assert (sign > 0).tolist() == ["Cardiomegaly" in topics(joined(row)) for row in batch["rows"]]
-    assert truth.mean() == pytest.approx(0.1) and drawn[truth > 0].mean() > drawn[truth == 0].mean() + 2
-    for centre in (-1, 0, 1):
-        near = (drawn - centre).abs() < 0.4
-        assert abs((sign[near] > 0).float().mean() - (2 * drawn[near]).sigmoid().mean()) < 0.05
-
-
-def test_each_phrase_states_its_own_findings():
-    for names, _, sentence, summary in OPENING + CLOSING:
-        assert set(names) <= topics(sentence) <= {*names, "Lung Opacity"}
-        assert topics(summary) <= topics(sentence)
-    assert {name for row in OPENING + CLOSING for name in row[0]} == set(TOPICS)
-
-
-@settings(max_examples=200, derandomize=True, deadline=None)
-@given(
-    st.lists(st.sampled_from(SENTENCES), max_size=8), st.lists(st.sampled_from(SENTENCES), max_size=3), st.booleans()
-)
-def test_rewording_keeps_the_findings_and_never_contradicts_them(findings, impression, common):
-    row = {"findings": " ".join(findings), "impression": " ".join(impression)}
-    text = joined(reworded(row, joined(row), lambda _: common))
-    assert topics(text) == topics(joined(row))
-    assert contradictions(text) == 0 and "Rome" not in text
-
-
-def test_only_shared_normal_sentences_stay_as_written():
-    shared = {"findings": "The trachea is midline.", "impression": "Nothing is not normal."}
-    own = "Slight cardiomegaly after a fall. The trachea is midline. No effusion, nor a pneumothorax, in Mr Rossi."
-    row = {"findings": own, "impression": "No acute disease."}
-    assert reworded(row, joined(row), common_sentences([shared, row], 2).__contains__) == {
-        "findings": "The heart is mildly enlarged. The trachea is midline. No pleural effusion. No pneumothorax.",
-        "impression": "Mild cardiomegaly.",
+def test_labels_teach_the_head_and_reports_follow_it_in_any_language(arguments, history, tmp_path):
+    """Only studies without a report tell the stripes. Nothing tells the third finding."""
+    rows = []
+    for n in range(48):
+        bright, striped = bool(n % 2), bool(n // 2 % 2)
+        picture(n, bright, striped).save(tmp_path / f"{n}.png")
+        told = (
+            {"labels": {"cuore": bright}, "findings": REPORTS[bright]}
+            if n // 4 % 2
+            else {"labels": {"macchia": striped}}
+        )
+        rows.append({"study_id": n, "images": [f"{n}.png"], "split": "train" if n < 32 else "validation", **told})
+    (tmp_path / "m.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    options = {
+        "model": None,
+        "architecture": json.dumps(ARCHITECTURE),
+        "dataset": tmp_path / "m.jsonl",
+        "augment": False,
     }
+    options |= {"eval_strategy": "steps", "eval_steps": 80, "max_steps": 80, "max_new_tokens": 20}
+    sft.main(arguments(**options, learning_rate=1e-2, encoder_learning_rate=1e-3, per_device_train_batch_size=8))
+    assert (history("eval_finding_auroc"), history("eval_finding_f1")) == ([1], [1])
+
+    model, processor = cxrmate.load(tmp_path / "run", "cpu")
+    studies = [[picture(99, True, False)], [picture(98, False, True)]]
+    inputs = processor(images=studies, sections="findings")
+    seen = model.model.see(inputs["input_ids"], inputs["pixel_values"])
+    assert seen.prompted.tolist() == [[True, False, False], [False, True, False]]
+    assert [report["findings"] for report in processor.decode_reports(model.generate(**inputs))] == list(
+        REPORTS.values()
+    )
 
 
-def test_a_contradiction_costs_reward():
-    reports = ["Small effusion. No pneumothorax.", "Small effusion. No effusion or pneumothorax.", ""]
-    assert consistency(reports) == [0, -1, 0]
+def test_labels_alone_are_refused_for_a_model_without_a_head(arguments, rewritten):
+    labelled = rewritten(lambda row: row | {"findings": None, "impression": None, "labels": ["Edema"]})
+    with pytest.raises(ValueError, match="no finding head"):
+        sft.main(arguments(dataset=labelled))
+
+
+def test_a_trained_model_takes_another_list_of_findings(arguments, saved, weights):
+    start = saved(finding_labels=["Edema", "Cardiomegaly"])
+    sft.main(arguments(model=start, architecture='{"finding_labels": ["Cardiomegaly", "Mine"]}', learning_rate=0))
+    before, after = weights("start"), weights()
+    assert torch.equal(after["model.finding_embeddings.weight"][:2], before["model.finding_embeddings.weight"][2:])
+    name = "model.encoder.finding_head.classifier.weight"
+    assert torch.equal(after[name][0], before[name][1])
+
+
+@pytest.fixture
+def overconfident():
+    """A head, and logits that are twice too steep and too high."""
+    torch.manual_seed(0)
+    truth = 1.5 * torch.randn(8000, 3) + torch.tensor([-1.0, -3.0, 0.0])
+    states = torch.bernoulli(truth.sigmoid()).long()
+    states[:, 2] = UNKNOWN
+    return FindingHead(4, 3), 2 * truth + 1, states
+
+
+def test_calibration_gives_true_probabilities_and_the_sensitivity_asked_for(overconfident):
+    head, logits, states = overconfident
+    calibrate(head, calibration_of(head), logits[:4000], states[:4000])
+    logits, true = logits[4000:], states[4000:, :2] == 1
+    assert (head.probabilities(logits) - ((logits - 1) / 2).sigmoid())[:, :2].abs().mean() < 0.02
+    assert float(head.present(logits)[:, :2].sum() / true.sum()) == pytest.approx(1, abs=0.08)
+    for sensitivity in (0.33, 0.9):
+        found = (head.present(logits, sensitivity)[:, :2] & true).sum(0) / true.sum(0)
+        assert found.tolist() == pytest.approx([sensitivity] * 2, abs=0.06)
+    assert (head.scale[2], head.shift[2], head.thresholds[2]) == (1, 0, 0.5)
+
+
+def test_a_few_studies_hardly_move_an_earlier_calibration(overconfident):
+    head, logits, states = overconfident
+    calibrate(head, calibration_of(head), logits, states)
+    before = head.present(logits)
+    calibrate(head, calibration_of(head), logits[:10], torch.zeros_like(states[:10]))
+    assert (head.present(logits) != before).float().mean() < 0.02
+
+
+def test_the_heads_scores_are_scikit_learns(overconfident):
+    metrics = pytest.importorskip("sklearn.metrics")
+    head, logits, states = overconfident
+    logits = logits.round()  # with ties
+    scores = head_scores(head, logits, states)
+    assert scores["finding_auroc"] == pytest.approx(metrics.roc_auc_score(states[:, :2], logits[:, :2]))
+    assert scores["finding_f1"] == pytest.approx(metrics.f1_score(states[:, :2], logits[:, :2] > 0, average="micro"))

@@ -16,7 +16,7 @@ warmup_steps: 10
 per_device_train_batch_size: 32
 per_device_eval_batch_size: 100
 max_steps: 160
-bf16: true
+bf16: auto
 logging_steps: 10
 
 eval_strategy: "no"

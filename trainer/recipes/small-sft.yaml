@@ -14,8 +14,6 @@ clean_reports: true
 max_images: 2
 jitter: 0.15
 single_image_share: 0.2
-finding_loss_weight: 4.0
-finding_bias: 1.0
 learning_rate: 1.0e-3
 encoder_learning_rate: 2.0e-4
 lr_scheduler_type: cosine
@@ -23,7 +21,7 @@ warmup_steps: 50
 weight_decay: 0.05
 per_device_train_batch_size: 32
 num_train_epochs: 14
-bf16: true
+bf16: auto
 logging_steps: 80
 
 eval_strategy: "no"
