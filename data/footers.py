@@ -25,6 +25,7 @@ DEGREE = r"(?:M\.?D|D\.?O|MBBS|MBChB|FRCR|FRCPC|FRANZCR|Ph\.?D)\b\.?"
 CERTAIN = re.compile(
     rf"\b(?:{THIS_REPORT}(?:electronically |digitally |e-?)(?:{SIGNED}|{CHECKED})|(?:electronic|digital) signature"
     rf"|(?:{RECORD}) ?[:#=]|(?:mrn|dob|(?:mr|acct?) ?#|(?:record|accession|nhs) (?:number|no\.?|#)) ?\d"
+    rf"|{THIS_REPORT}(?:{SIGNED} and )?(?:signed by\b|(?-i:Dictated|Transcribed) by\b)"
     r"|firmato (?:digitalmente|elettronicamente|da)|firmado (?:digitalmente|electr[oó]nicamente|por)"
     r"|signé électroniquement|elektronisch (?:signiert|freigegeben)|assinado (?:digitalmente|eletronicamente|por))",
     re.IGNORECASE,

@@ -23,6 +23,9 @@ PROSE_COLUMNS = (*SECTIONS, "indication")
 TEXT_COLUMNS = (*PROSE_COLUMNS, "split", "patient", "prior")
 KNOWN_COLUMNS = frozenset({"study_id", "images", "image", "labels", "withheld", *TEXT_COLUMNS, ""})
 PLACEHOLDER = "to_generate"  # stands for a withheld section, as in RRG24's hidden test set
+EMPTY_CELLS = frozenset(
+    {"NA", "N/A", "#N/A", "<NA>", "NaN", "nan", "NULL", "\\N"}
+)  # as R, pandas and databases write them
 
 Fields = dict[str, Any]  # a Study's, with its paths as plain text, which takes a third of the memory
 logger = logging.getLogger(__name__)
@@ -83,6 +86,7 @@ def _read(path: Path, need_images: bool, whole: bool) -> list[Fields]:
     for study_id, later in later_rows.items():
         _gather(studies[study_id], later)
     if whole:
+        _match_priors(studies)
         _settle_reports(list(studies.values()), summary, path)
     return list(studies.values())
 
@@ -90,12 +94,17 @@ def _read(path: Path, need_images: bool, whole: bool) -> list[Fields]:
 def _of_split(studies: list[Fields], split: str | None, path: str | Path) -> list[Fields]:
     if split is None:
         return studies
-    chosen = [study for study in studies if study["split"] == split.strip().lower()]
+    chosen = [study for study in studies if study["split"] == split_name(split)]
     if not chosen:
         known = ", ".join(sorted({study["split"] for study in studies if study["split"]})) or "none"
         raise ValueError(f"{path}: no study is in split {split!r} (its splits: {known})")
     _warn_of_blanks([study["split"] for study in studies], path)
     return chosen
+
+
+def split_name(text: str) -> str:
+    """As a `Study` has it: `Train` and `train.` are `train`."""
+    return unicodedata.normalize("NFKC", text).strip().rstrip(".").lower()
 
 
 def cell_text(row: dict[str, Any], column: str) -> str | None:
@@ -107,6 +116,8 @@ def cell_text(row: dict[str, Any], column: str) -> str | None:
     if not isinstance(value, str) and (type(value) is not int or column not in ID_COLUMNS):
         raise ValueError(f"`{column}` must be text, not {type(value).__name__}")
     text = str(value).replace("\r\n", "\n").replace("\xa0", " ").strip()
+    if text in EMPTY_CELLS and column != "study_id":
+        return ""
     return text if column in ("study_id", "prior") else unicodedata.normalize("NFC", text)
 
 
@@ -120,13 +131,13 @@ def _study(row: dict[str, Any], folder: Path, whole: bool) -> Fields:
     if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
         raise ValueError("`images` must be a list of paths")
     images = dict.fromkeys(str(folder / name.strip().replace("\\", "/")) for name in names if name.strip())
-    split = (cell_text(row, "split") or "").lower() or None
+    split = split_name(cell_text(row, "split") or "") or None
     study: Fields = {"study_id": study_id, "images": tuple(images), "split": split}
     if whole:
         study |= {column: cell_text(row, column) for column in SECTIONS}
         study |= {column: cell_text(row, column) or None for column in ("patient", "indication", "prior")}
         labels, listed = row.get("labels"), row.get("withheld")
-        study["labels"] = read_labels(_literal(labels.strip()) if isinstance(labels, str) else labels)
+        study["labels"] = read_labels(_literal(cell_text(row, "labels") or "") if isinstance(labels, str) else labels)
         for section in SECTIONS:
             if isinstance(listed, list) and section in listed:
                 study[section] = PLACEHOLDER
@@ -171,6 +182,13 @@ def _one_or_list(values: Sequence[Any]) -> Any:
     """The value that a study's rows share, or else their distinct values. Blank cells do not count."""
     distinct = list({repr(value): value for value in values if value not in (None, "")}.values())
     return distinct if len(distinct) > 1 else (distinct or values)[0]
+
+
+def _match_priors(studies: dict[str, Fields]) -> None:
+    """pandas writes the id 7 as 7.0 in a column that has an empty cell."""
+    for study in studies.values():
+        if (prior := study["prior"]) and prior not in studies and prior.removesuffix(".0") in studies:
+            study["prior"] = prior.removesuffix(".0")
 
 
 def _settle_reports(studies: list[Fields], summary: dict[str, Any], path: Path) -> None:

@@ -56,6 +56,8 @@ def test_a_prepared_set_of_format_1_opens_and_a_later_one_says_so(tmp_path):
         '{"study_id": "1", "images": ["study-images/000/0-0.png"], "findings": "A.", "impression": "", "split": null}'
     )
     assert read_manifest(tmp_path) == [Study("1", (tmp_path / "study-images/000/0-0.png",), "A.", "")]
+    (tmp_path / "studies.jsonl").write_text('{"study_id": "1", "images": ["a"], "impression": "A. Signed by: B"}')
+    assert read_manifest(tmp_path)[0].impression == "A."
     (tmp_path / "cxrmate-dataset.json").write_text('{"format_version": 99}')
     with pytest.raises(ValueError, match="upgrade cxrmate"):
         read_manifest(tmp_path)
@@ -77,6 +79,12 @@ def test_splits_match_in_any_case_and_blank_ones_are_counted(read, tmp_path, cap
     warn_of_blank_splits(read(table), "m")
     warn_of_blank_splits(read("study_id,split\n1,\n"), "m")
     assert len(caplog.messages) == caplog.text.count("blank for 1 of 3 studies") == 3
+
+
+def test_empty_cells_as_r_and_pandas_write_them(read):
+    first, second = read("study_id,findings,split,patient,prior,labels\n7,NA,NA,NA,NA,NA\nNA,Clear.,train.,,7.0,\n")
+    assert first == Study("7", findings="")
+    assert second == Study("NA", findings="Clear.", split="train", prior="7")
 
 
 def test_a_placeholder_is_no_text(read, tmp_path):

@@ -103,6 +103,7 @@ def test_footers(footer, between):
 
 def test_a_footer_after_a_line_without_a_stop():
     assert without_footer("Normal\nJane Madeup DOB: 1950") == without_footer("Normal MRN: 7") == "Normal"
+    assert without_footer("Normal Dictated by Alan Invented") == "Normal"
 
 
 @pytest.mark.parametrize(
@@ -114,6 +115,7 @@ def test_a_footer_after_a_line_without_a_stop():
         "Discussed with\nDr. Invented, who agrees. No effusion.",
         "No effusion. Dr. Invented was told. Edema.",
         "CLEAR LUNGS. CHANGES DO NOT PERSIST. MR IS ADVISED.",
+        "Follow up as dictated by the symptoms.",
         "Heart: Normal.\nLungs: Clear.",
     ],
 )
