@@ -247,7 +247,8 @@ class CXRMateForConditionalGeneration(CXRMatePreTrainedModel, CXRMateGenerationM
                 loss = loss / tokens.clamp(min=1)
             if labels is None or not self.training:
                 logits = self.lm_head(_kept(hidden, logits_to_keep))
-        if loss is not None and finding_states is not None and "finding_logits" in outputs:
+        is_frozen = self.training and not getattr(outputs.get("finding_logits"), "requires_grad", True)
+        if loss is not None and finding_states is not None and "finding_logits" in outputs and not is_frozen:
             studies = len(input_ids) if num_studies_in_batch is None else num_studies_in_batch
             finding_loss = summed_finding_loss(outputs["finding_logits"], finding_states) / studies
             loss = loss + self.config.finding_loss_weight * finding_loss

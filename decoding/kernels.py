@@ -90,7 +90,8 @@ def fast_products(model: Any) -> AbstractContextManager[Any]:
     """
     if torch.compiler.is_compiling() or torch.is_autocast_enabled("cpu") or not uses_onednn(model.device, model.dtype):
         return nullcontext()
-    recomputes = torch.is_grad_enabled() and model.is_gradient_checkpointing  # outside this block
+    # A checkpointed layer is computed again outside this block, and must then run the same kernels.
+    recomputes = torch.is_grad_enabled() and any(vars(m).get("gradient_checkpointing") for m in model.modules())
     return nullcontext() if recomputes or model.dtype != torch.float32 else _ConvolvedProducts()
 
 

@@ -36,6 +36,7 @@ class ReportArguments(TrainingArguments):
     clean_reports: bool = option(False, "Drop XXXX and comparisons from English reports, and put findings first.")
     generation_num_beams: int | None = option(None, "Beams for validation reports. Default: the model's.")
     max_new_tokens: int | None = option(None, "The longest report to generate. Default: the model's.")
+    attn_implementation: str | None = option(None, "sdpa or eager, which is faster in bfloat16 on a CPU.")
     weights: str | None = option(None, "A folder with the downloaded weights of metrics and rewards.")
     keep_best: bool = field(default=False, init=False, metadata={"help": "Follows from the other arguments."})
 

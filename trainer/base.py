@@ -42,11 +42,14 @@ class ReportTrainer(Trainer):
 
     args: ReportArguments
     data_collator: Any
+    calibrates = True  # whether validation fits a finding head's thresholds again
 
     def __init__(self, model: Any, processor: Any, args: ReportArguments, **kwargs: Any) -> None:
         super().__init__(model, args, processing_class=processor, **kwargs)
         self.label_smoother = None  # the model smooths its own loss
         self.body = body_of(model)
+        if args.attn_implementation:
+            self.body.language_model.set_attn_implementation(args.attn_implementation)
         self.head = self.body.encoder.finding_head
         self.start_calibration = calibration_of(self.head) if self.head else {}
         self.max_new_tokens = args.max_new_tokens or model.generation_config.max_new_tokens or PAPER_NEW_TOKENS
@@ -79,7 +82,7 @@ class ReportTrainer(Trainer):
         self.model.eval()
         scores, logits, states = self._teacher_forced(examples)
         if self.head:
-            if step and validating:
+            if step and validating and self.calibrates:
                 calibrate(self.head, self.start_calibration, logits, states)
             scores |= head_scores(self.head, logits, states)
         if reported := [example for example in examples if example.reference]:

@@ -33,6 +33,7 @@ class EASTTrainer(ReportTrainer):
     """
 
     args: RLArguments
+    calibrates = False  # the head is frozen
 
     def __init__(
         self, model: Any, processor: Any, args: RLArguments, reward: Reward | None = None, **kwargs: Any
