@@ -44,7 +44,7 @@ def write_card(
         training=_training_section(runs),
         name=name,
         image=examples[0].image,
-        sight=_sight(config, processor.image_processor),
+        sight=_sight(config),
         max_images=processor.max_images,
         architecture=_architecture(model),
         notice=f"{INHERITED}\n\n> {' '.join(notice.split())}" if notice and not own_text else notice,
@@ -54,7 +54,7 @@ def write_card(
 
 def training_runs(config: Any) -> list[str]:
     """The data of each training run, oldest first."""
-    return [" ".join(run.split()) for run in getattr(config, "training_data", None) or ()]
+    return [" ".join(run.split()) for run in config.training_data]
 
 
 def licence_fields(licence: str | None) -> dict[str, Any]:
@@ -100,13 +100,13 @@ def _own_text(source: Path, runs: Sequence[str]) -> str | None:
     return written.strip() if is_current else None
 
 
-def _sight(config: Any, image_processor: Any) -> str:
+def _sight(config: Any) -> str:
     size = config.vision_config.image_size
-    if getattr(image_processor, "whole_image", False):
+    if config.vision_config.whole_image:
         images = f"whole, reduced to {size} pixels a side"
     else:
         images = f"reduced to {size} pixels a side and cropped to the centre"
-    if context := [CONTEXT_WORDS[name] for name in getattr(config, "context", ())]:
+    if context := [CONTEXT_WORDS[name] for name in config.context]:
         return (
             f"It sees the images, {images}. It also reads {' and '.join(context)}, where given. Anything else that it"
             " says about history or earlier studies is invented."
@@ -121,7 +121,7 @@ def _architecture(model: Any) -> str:
         f" `{config.text_config.model_type}` decoder: {model.num_parameters():,} parameters, with"
         f" `{config.image_positions}` image positions."
     )
-    if labels := getattr(config, "finding_labels", None):
+    if labels := config.finding_labels:
         text += (
             f" A head on the encoder gives the probability of {len(labels)} findings, and those that it takes to be"
             f" present go into the prompt: {', '.join(labels)}."
