@@ -3,11 +3,14 @@
 import numpy as np
 from PIL import Image
 
-MAX_BYTES = 256 * 2**20
+MIB = 2**20
+MAX_BYTES = 256 * MIB
 MAX_PIXELS = 64_000_000  # a 43 cm detector at 0.07 mm has 38 million
 MAX_ASPECT = 16  # the short side is scaled to the model's size, so a thin strip would grow without bound
 BLANK_LEVELS = 2
 BLANK_OUTLIERS = 0.005  # the share of pixels at each end that may be a marker or a label
+GLANCE = (48, 48)  # the size of a sample that shows most images not to be blank
+MAX_QUOTED = 200  # characters of a decoder's own message
 
 
 class NotAnImageError(ValueError):
@@ -20,7 +23,7 @@ class NotAnImageError(ValueError):
 
 def check_bytes(size: int) -> None:
     if size > MAX_BYTES:
-        raise ValueError(f"larger than the limit of {MAX_BYTES // 2**20} MiB")
+        raise ValueError(f"larger than the limit of {MAX_BYTES // MIB} MiB")
 
 
 def check_shape(width: int, height: int, frames: int = 1) -> None:
@@ -41,7 +44,7 @@ def check_jpeg_ending(first_row: np.ndarray, last_row: np.ndarray, bits: int) ->
 
 def is_blank(grey: Image.Image) -> bool:
     """Whether nearly all of an 8-bit image is one shade. A sample clears most images without a full pass."""
-    return _is_flat(grey.resize((48, 48), Image.Resampling.NEAREST)) and _is_flat(grey)
+    return _is_flat(grey.resize(GLANCE, Image.Resampling.NEAREST)) and _is_flat(grey)
 
 
 def _is_flat(grey: Image.Image) -> bool:

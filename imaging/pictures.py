@@ -9,7 +9,7 @@ from PIL import ExifTags, Image, ImageChops, ImageOps, UnidentifiedImageError
 
 from cxrmate.imaging.checks import MAX_PIXELS, check_jpeg_ending, check_shape
 from cxrmate.imaging.levels import deep_to_grey, rgb_to_grey
-from cxrmate.imaging.tiff import read_unusual_tiff
+from cxrmate.imaging.tiff import BYTE_ORDERS, UPRIGHT, read_deep_tiff
 
 FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "WEBP")
 SIGNATURE = re.compile(rb"\x89PNG|\xff\xd8\xff|II[*+]\0|MM\0[*+]|BM.{12}[\x0c-\x7c]\0\0\0|RIFF....WEBP", re.DOTALL)
@@ -21,8 +21,7 @@ def is_picture(start: bytes) -> bool:
 
 
 def read_picture(file: BinaryIO) -> Image.Image:
-    start = file.read(4)
-    grey = read_unusual_tiff(file) if start[:2] in (b"II", b"MM") else None
+    grey = read_deep_tiff(file) if file.read(2) in BYTE_ORDERS else None
     if grey is None:
         image = _open(file)
         _check_shape(image)
@@ -40,7 +39,7 @@ def read_picture(file: BinaryIO) -> Image.Image:
 
 def picture_to_grey(image: Any) -> Image.Image:
     """A caller's own image. While its file is open, the depth that Pillow would drop can still be read."""
-    if image.format == "TIFF" and image.fp and (grey := read_unusual_tiff(image.fp)):
+    if image.format == "TIFF" and image.fp and (grey := read_deep_tiff(image.fp)):
         return grey
     _check_shape(image)
     return _to_grey(image)
@@ -72,7 +71,7 @@ def _open(file: Any) -> Image.Image:
 
 
 def _upright(image: Image.Image) -> Image.Image:
-    turned = image.getexif().get(ExifTags.Base.Orientation, 1) != 1
+    turned = image.getexif().get(ExifTags.Base.Orientation, UPRIGHT) != UPRIGHT
     return ImageOps.exif_transpose(image) if turned else image
 
 

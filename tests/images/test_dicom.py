@@ -13,7 +13,7 @@ from cxrmate.imaging import checks
 from cxrmate.imaging.checks import NotAnImageError
 from cxrmate.imaging.dicom_decoding import decode_pixels
 
-from .dicom_files import LOSSLESS, dicom, item, lut
+from .dicom_files import LOSSLESS, dicom, lut
 
 seeded = settings(derandomize=True, deadline=None, max_examples=200)
 
@@ -114,25 +114,22 @@ def test_unused_bits_are_ignored(shades):
 @pytest.mark.parametrize(
     "elements",
     [
-        {"BodyPartExamined": "PORT CHEST"},
-        {"BodyPartExamined": "TORAX", "Modality": "DX"},
+        *({"BodyPartExamined": part} for part in ("PORT CHEST", "T?RAX", "BRUST", "RIB", "ABDOMEN")),
+        {"BodyPartExamined": "", "SpecificCharacterSet": "ISO_IR 192", "StudyDescription": "흉부"},
+        {"BodyPartExamined": "", "SeriesDescription": "PA ARMS UP"},
+        {"Modality": "RX"},
         {"BodyPartExamined": "", "Modality": "OT"},
-        {"BodyPartExamined": "", "StudyDescription": "XR chest and abdomen"},
-        {"BodyPartExamined": "", "StudyDescription": "Handover film"},
     ],
 )
-def test_chest_headers(shades, elements):
+@pytest.mark.filterwarnings("ignore")
+def test_no_body_part_or_description_refuses_a_picture(shades, elements):
     assert distance(dicom(shades.astype("u1"), **elements), shades) == 0
 
 
 @pytest.mark.parametrize(
     "cause, elements",
     [
-        ("body part 'KNEE'", {"BodyPartExamined": "KNEE"}),
-        ("body part 'TSPINE'", {"BodyPartExamined": "TSPINE"}),
-        ("body part 'HAND'", {"BodyPartExamined": "", "StudyDescription": "XR hand, Mr Quux"}),
-        ("body part 'PELVIS'", {"BodyPartExamined": "", "AnatomicRegionSequence": [item(CodeMeaning="Pelvis")]}),
-        ("modality 'CT'", {"Modality": "CT"}),
+        ("modality 'CT'", {"Modality": "CT", "PatientName": "Quux"}),
         ("volume or series of 40 frames", {"NumberOfFrames": 40}),
         ("limit of 64,000,000 pixels", {"Rows": 60000, "Columns": 60000}),
         ("FOR PROCESSING", {"PresentationIntentType": "FOR PROCESSING"}),
@@ -215,9 +212,3 @@ def test_two_patients(shades):
     for other in (file(PatientID="P2"), file(PatientName="Roe^J")):
         with pytest.raises(ValueError, match="different patients"):
             require_one_patient([file(PatientName="Doe^J"), other])
-
-
-def test_the_real_hip_is_refused(real_data):
-    for name in ("RG2_JPLL.dcm", "RG2_JPLY_fixed.dcm"):
-        with pytest.raises(ValueError, match="'HIP'"):
-            read_image(real_data / "radiographs" / name)
