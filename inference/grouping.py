@@ -1,26 +1,24 @@
 """From the paths that a user gives to studies. Nothing is guessed, and no pixel is decoded."""
 
-import filecmp
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from cxrmate.data.manifest import is_prepared, read_image_lists
-from cxrmate.image_reading_cxrmate import read_header
-from cxrmate.imaging.checks import NotAnImageError
-from cxrmate.imaging.dicom import DicomHeader
+from cxrmate.image_reading_cxrmate import read_header, require_one_study
+from cxrmate.imaging.checks import MAX_BYTES, NotAnImageError
+from cxrmate.imaging.sources import name_of, naming, opened
+
+from .listing import ImageFile, list_path, list_upload
 
 GROUPINGS = ("auto", "folder", "all")
 TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".xlsx", ".csv.gz", ".jsonl.gz")
-# A file of this name that is no readable image is an error, so that a failed download is not passed over.
-IMAGE_SUFFIXES = (
-    *(".dcm", ".dicom", ".ima", ".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp"),
-    *(".gif", ".jp2", ".j2k", ".jxl", ".heic", ".avif", ".pgm", ".ppm", ".nii", ".nii.gz", ".mha"),
-)
-CACHES = ("__MACOSX", "@eaDir", "$RECYCLE.BIN")
+MAX_COMPARED = 32  # a study of more images is refused anyway, so its copies are not looked for
+PIECE_BYTES = 4096
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,16 +35,8 @@ class Plan:
     skipped: Counter[str] = field(default_factory=Counter)  # how many files were passed over, by reason
 
 
-@dataclass(frozen=True, slots=True)
-class _File:
-    path: str
-    name: str  # relative to the input that it was found in
-    study_uid: str = ""
-    auxiliary: bool = False
-
-
 def find_studies(inputs: Iterable[str | Path] | str | Path, split: str | None = None, group: str = "auto") -> Plan:
-    """`inputs` are images, folders, manifests and prepared data sets.
+    """`inputs` are images, folders, zip archives, DICOMDIR files, manifests and prepared data sets.
 
     `group` is for images outside a manifest. "auto" joins DICOM files by StudyInstanceUID and makes every other
     image a study; "folder" joins each folder's images; "all" joins them all.
@@ -64,13 +54,30 @@ def find_studies(inputs: Iterable[str | Path] | str | Path, split: str | None = 
     plan = Plan()
     for table in tables:
         plan.jobs += _listed_jobs(table, split)
-    files = {os.path.abspath(f.path): f for path in paths if path not in tables for f in _files(path, plan.skipped)}  # noqa: PTH100
+    found = (file for path in paths if path not in tables for file in list_path(path, plan.skipped))
+    files = {os.path.abspath(file.path): file for file in found}  # noqa: PTH100
     plan.jobs += _grouped_jobs(files.values(), group, plan.skipped)
     if not plan.jobs:
         raise ValueError(f"{', '.join(map(str, paths))}: no images found" + _skipped_note(plan.skipped))
     if repeated := [name for name, count in Counter(job.study_id for job in plan.jobs).items() if count > 1]:
         raise ValueError(f"the study_id {repeated[0]!r} occurs in two inputs; give them to separate runs")
     return plan
+
+
+def uploaded_study(uploads: Sequence[Any], one_study: bool = False) -> tuple[Job, list[Any]]:
+    """The study that came in one request as open files, which may be zip archives; and the source of each image.
+
+    ValueError if DICOM headers make several studies of it, unless `one_study` says that it is one.
+    """
+    skipped: Counter[str] = Counter()
+    files = [file for upload in uploads for file in list_upload(upload, skipped)]
+    if not files:
+        raise ValueError(f"{', '.join(map(name_of, uploads))}: no images found" + _skipped_note(skipped))
+    kept = _radiographs(files, skipped)
+    sources = [file.source for file in kept]
+    if not one_study:
+        require_one_study(sources)
+    return Job(_short_id(kept, "all"), tuple(file.path for file in kept)), sources
 
 
 def describe_skipped(skipped: Counter[str]) -> str:
@@ -92,7 +99,7 @@ def _is_table(path: Path) -> bool:
         read_header(path)
     except NotAnImageError:
         with path.open("rb") as file:
-            start = file.read(4096)
+            start = file.read(PIECE_BYTES)
         named = path.name.lower().endswith(TABLE_SUFFIXES)
         return named or (b"\0" not in start and re.search(rb"(?i)study[ _-]id", start) is not None)
     except ValueError:
@@ -107,46 +114,8 @@ def _listed_jobs(table: Path, split: str | None) -> list[Job]:
     return jobs
 
 
-def _files(root: Path, skipped: Counter[str]) -> Iterator[_File]:
-    """A file that the user names, or that seems meant as an image, is kept even if broken: it gets an error record."""
-    in_folder = root.is_dir()
-    for path in _walk(root, skipped) if in_folder else [root]:
-        header: DicomHeader | None = None
-        try:
-            header = read_header(path)
-        except NotAnImageError as error:
-            if in_folder and not path.is_dir() and (error.is_dicom or not path.name.lower().endswith(IMAGE_SUFFIXES)):
-                skipped["not an image"] += 1
-                continue
-        except ValueError:
-            pass
-        name = path.relative_to(root).as_posix() if in_folder else path.name
-        yield _File(str(path), name, *((header.study_uid, header.auxiliary and in_folder) if header else ()))
-
-
-def _walk(folder: Path, skipped: Counter[str], above: tuple[Path, ...] = ()) -> Iterator[Path]:
-    """Every file below `folder`, in the order of the names, through links. A folder that cannot be listed too."""
-    if (real := folder.resolve()) in above:
-        return
-    try:
-        names = sorted(path.name for path in folder.iterdir())
-    except OSError:
-        if not above:
-            raise
-        yield folder
-        return
-    for name in names:
-        path = folder / name
-        if name.startswith(".") or name in CACHES:
-            skipped["hidden"] += sum(len(files) for *_, files in os.walk(path)) if path.is_dir() else 1
-        elif path.is_dir():
-            yield from _walk(path, skipped, (*above, real))
-        else:
-            yield path
-
-
-def _grouped_jobs(files: Iterable[_File], group: str, skipped: Counter[str]) -> list[Job]:
-    groups: dict[str, list[_File]] = {}
+def _grouped_jobs(files: Iterable[ImageFile], group: str, skipped: Counter[str]) -> list[Job]:
+    groups: dict[str, list[ImageFile]] = {}
     for file in files:
         key = (
             "" if group == "all" else str(Path(file.path).parent) if group == "folder" else file.study_uid or file.path
@@ -155,11 +124,12 @@ def _grouped_jobs(files: Iterable[_File], group: str, skipped: Counter[str]) -> 
     ids = {key: _short_id(members, group) for key, members in groups.items()}
     uses = Counter(ids.values())
     return [
-        Job(ids[key] if uses[ids[key]] == 1 else key, _radiographs(members, skipped)) for key, members in groups.items()
+        Job(ids[key] if uses[ids[key]] == 1 else key, tuple(file.path for file in _radiographs(members, skipped)))
+        for key, members in groups.items()
     ]
 
 
-def _short_id(members: list[_File], group: str) -> str:
+def _short_id(members: list[ImageFile], group: str) -> str:
     """An id that does not depend on where the input folder is, or how its path is spelled."""
     first = members[0]
     if group == "auto":
@@ -169,23 +139,26 @@ def _short_id(members: list[_File], group: str) -> str:
     return first.name.rpartition("/")[0] or Path(first.path).resolve().parent.name or "/"
 
 
-def _radiographs(members: list[_File], skipped: Counter[str]) -> tuple[str, ...]:
+def _radiographs(members: list[ImageFile], skipped: Counter[str]) -> list[ImageFile]:
     """A study's images without exact copies, and without raw data and captures if it has anything better."""
     with_radiograph = {file.study_uid for file in members if file.study_uid and not file.auxiliary}
     chosen = [file for file in members if not (file.auxiliary and file.study_uid in with_radiograph)]
     if len(chosen) < len(members):
         skipped["raw or secondary beside a radiograph"] += len(members) - len(chosen)
-    kept: list[str] = []
+    kept: list[ImageFile] = []
     for file in chosen:
-        if len(chosen) <= 32 and any(_same_bytes(file.path, other) for other in kept):  # more are refused anyway
+        if len(chosen) <= MAX_COMPARED and any(_same_bytes(file.source, other.source) for other in kept):
             skipped["a copy of another"] += 1
         else:
-            kept.append(file.path)
-    return tuple(kept)
+            kept.append(file)
+    return kept
 
 
-def _same_bytes(one: str, other: str) -> bool:
+def _same_bytes(one: Any, other: Any) -> bool:
     try:
-        return filecmp.cmp(one, other, shallow=False)
-    except OSError:
+        with naming(one), opened(one) as first, opened(other) as second:
+            pieces = iter(lambda: first.file.read(PIECE_BYTES), b"")
+            comparable = first.size == second.size <= MAX_BYTES
+            return comparable and all(piece == second.file.read(PIECE_BYTES) for piece in pieces)
+    except ValueError:
         return False

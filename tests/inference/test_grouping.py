@@ -1,13 +1,17 @@
+import io
 import shutil
+import zipfile
 from pathlib import Path
 
 import numpy as np
+import pydicom
 import pytest
 from pydicom.data import get_testdata_file
 
-from cxrmate.inference.grouping import find_studies
+from cxrmate.image_reading_cxrmate import read_image
+from cxrmate.inference.grouping import find_studies, uploaded_study
 
-from ..images.dicom_files import dicom
+from ..images.dicom_files import dicom, item
 
 
 @pytest.fixture
@@ -83,3 +87,101 @@ def test_manifests(write, tmp_path):
     ):
         with pytest.raises(ValueError, match=cause):
             find_studies(inputs, **options)
+
+
+def write_dicomdir(path, *listed):
+    directory = pydicom.dcmread(get_testdata_file("DICOMDIR", download=False))
+    directory.DirectoryRecordSequence = [
+        item(DirectoryRecordType="STUDY"),
+        *(item(DirectoryRecordType="IMAGE", ReferencedFileID=name.split("/")) for name in listed),
+    ]
+    directory.save_as(path)
+
+
+def zipped(folder, name="cd.zip"):
+    with zipfile.ZipFile(folder.with_name(name), "w", zipfile.ZIP_DEFLATED) as archive:
+        for path in folder.rglob("*"):
+            archive.write(path, path.relative_to(folder))
+    return folder.with_name(name)
+
+
+def upload(path):
+    file = io.BytesIO(path.read_bytes())
+    file.name = path.name
+    return file
+
+
+@pytest.fixture
+def disc(write, tmp_path):
+    """Two studies, in small letters as Linux shows a disc, beside a viewer's files."""
+    for name, study in (("im1", "1.1"), ("im2", "1.1"), ("im3", "1.2")):
+        write(f"cd/dicom/{name}", StudyInstanceUID=study)
+    for name in ("cd/logo.png", "cd/ihe_pdi/preview.jpg", "cd/viewer/icon.gif", "cd/__MACOSX/x.png"):
+        write(name)
+    write_dicomdir(tmp_path / "cd/dicomdir", "DICOM/IM1", "DICOM/IM2", "DICOM/IM3")
+    return tmp_path / "cd"
+
+
+def test_a_disc_is_the_same_as_a_folder_a_zip_or_its_dicomdir(disc, tmp_path):
+    archive = zipped(disc)
+    for source in (disc, archive, disc / "dicomdir", tmp_path, shutil.copy(archive, tmp_path / ".no suffix")):
+        assert studies(source) == {"1.1": ["im1", "im2"], "1.2": ["im3"]}
+    assert find_studies(archive).skipped == {"hidden": 1, "not an image": 2, "a logo or preview on a DICOM disc": 2}
+    [path] = find_studies(archive).jobs[1].images
+    assert path == f"{archive}/dicom/im3"
+    assert read_image(path).tobytes() == read_image(disc / "dicom/im3").tobytes()
+
+
+def test_a_real_dicomdir():
+    plan = find_studies(Path(get_testdata_file("DICOMDIR-reordered", download=False)))
+    assert sorted(len(job.images) for job in plan.jobs) == [2, 3, 4, 4, 7, 11]
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_dicomdir_with_a_missing_or_foreign_file(disc):
+    (disc / "dicom/im2").unlink()
+    assert studies(disc / "dicomdir") == {"dicom/IM2": ["IM2"], "1.1": ["im1"], "1.2": ["im3"]}
+    write_dicomdir(disc / "dicomdir", "../OTHER")
+    with pytest.raises(ValueError, match=r"dicomdir: damaged.*not below its folder"):
+        find_studies(disc / "dicomdir")
+
+
+def test_pictures_in_a_zip_group_as_in_a_folder(write, tmp_path):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        for name in ("p\\1.png", "./p/2.png", "../q/é.png"):
+            archive.writestr(name, write(".one.png").read_bytes())
+    shutil.copy(tmp_path / "a.zip", tmp_path / "letter.docx")
+    assert list(studies(tmp_path)) == ["a.zip/p/1.png", "a.zip/p/2.png", "a.zip/q/é.png"]
+    assert studies(tmp_path / "a.zip", group="folder") == {"p": ["1.png", "2.png"], "q": ["é.png"]}
+    assert all(read_image(job.images[0]).size == (80, 96) for job in find_studies(tmp_path).jobs)
+
+
+def test_a_bad_zip_gives_its_cause(write, tmp_path):
+    image = write("in/IM1", StudyInstanceUID="1.1").read_bytes()
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        archive.writestr("IM1", image)
+    whole = (tmp_path / "a.zip").read_bytes()
+    flags, pixel = whole.rindex(b"PK\x01\x02") + 8, len(image) - 100
+    for cause, content in {
+        "truncated or damaged zip": whole[:-30],
+        "password": whole[:flags] + b"\x01" + whole[flags + 1 :],
+        "CRC": whole[:pixel] + bytes([whole[pixel] ^ 1]) + whole[pixel + 1 :],
+    }.items():
+        (path := tmp_path / f"{cause}.zip").write_bytes(content)
+        [job] = find_studies(path).jobs
+        with pytest.raises(ValueError, match=rf"\.zip.*: .*{cause}"):
+            read_image(job.images[0])
+
+
+def test_an_upload_is_one_study_only_if_the_headers_or_the_user_say_so(disc):
+    files = [disc / "dicom/im1", disc / "dicom/im2", disc / "dicom/im3"]
+    for paths in (files, [zipped(disc)]):
+        with pytest.raises(ValueError, match=r"im1 and .*im3 are of different studies"):
+            uploaded_study(list(map(upload, paths)))
+        assert len(uploaded_study(list(map(upload, paths)), one_study=True)[1]) == 3
+    files.pop().unlink()
+    job, sources = uploaded_study([upload(zipped(disc)), upload(files[0]), upload(disc / "dicomdir")])
+    assert (job.study_id, job.images) == ("1.1", ("cd.zip/dicom/im1", "cd.zip/dicom/im2"))
+    assert read_image(sources[1]).tobytes() == read_image(files[1]).tobytes()
+    with pytest.raises(ValueError, match=r"no images found.*DICOMDIR without its images"):
+        uploaded_study([upload(disc / "dicomdir")])
