@@ -2,7 +2,6 @@
 
 import io
 from collections.abc import Iterator, Sequence
-from itertools import combinations
 from typing import Any
 from zipfile import ZipExtFile
 
@@ -47,23 +46,30 @@ def read_header(source: Any) -> DicomHeader | None:
 
 def require_one_patient(sources: Sequence[Any]) -> None:
     """ValueError if the DICOM headers of a study's images name two patients. The message names only the files."""
-    for (first, one), (second, other) in combinations(_headers(sources), 2):
-        if any(a and b and a != b for a, b in zip(one.patient, other.patient, strict=True)):
-            raise ValueError(f"{first} and {second} are of different patients, so they are not one study")
+    _require_one_patient(list(_headers(sources)))
 
 
 def require_one_study(sources: Sequence[Any]) -> None:
-    """The same if they name two studies. It is for files that merely came together, as in one request."""
-    names: dict[str, str] = {}
-    for name, header in _headers(sources):
-        if header.study_uid:
-            names.setdefault(header.study_uid, name)
-    if len(names) > 1:
-        first, second, *_ = names.values()
+    """The same if they name two patients or two studies. It is for files that came together, as in one request."""
+    headers = list(_headers(sources))
+    _require_one_patient(headers)
+    if pair := _differing([(name, header.study_uid) for name, header in headers]):
         raise ValueError(
-            f"{first} and {second} are of different studies, by their StudyInstanceUID; "
+            f"{pair} are of different studies, by their StudyInstanceUID; "
             "give each study alone, or set one_study to join them"
         )
+
+
+def _require_one_patient(headers: list[tuple[str, DicomHeader]]) -> None:
+    for identifiers in zip(*([(name, value) for value in header.patient] for name, header in headers), strict=True):
+        if pair := _differing(identifiers):
+            raise ValueError(f"{pair} are of different patients, so they are not one study")
+
+
+def _differing(values: Sequence[tuple[str, Any]]) -> str | None:
+    """Of files' names and their values, the first two that give different ones. An empty value differs from none."""
+    given = [(name, value) for name, value in values if value]
+    return next((f"{given[0][0]} and {name}" for name, value in given if value != given[0][1]), None)
 
 
 def _headers(sources: Sequence[Any]) -> Iterator[tuple[str, DicomHeader]]:

@@ -18,7 +18,6 @@ from torchvision.transforms import v2
 
 import cxrmate
 from cxrmate.data.manifest import read_manifest
-from cxrmate.inference.reporter import Reporter
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("manifest", type=Path)
@@ -63,8 +62,7 @@ def ours(paths: list[Path]) -> list[str]:
 with tempfile.TemporaryDirectory() as scratch:
     paths = write_files(Path(scratch))
     print(f"{len(paths)} files in mode {args.mode}, of {statistics.mean(p.stat().st_size for p in paths) / 1e6:.1f} MB")
-    read = Reporter(model, processor).read
-    same = all(torch.equal(transform(Image.open(path)), images(read([path]))["pixel_values"][0]) for path in paths)
+    same = all(torch.equal(transform(Image.open(path)), images(path)["pixel_values"][0]) for path in paths)
     seconds: dict[str, list[float]] = {"plain_loop": [], "ours": []}
     reports = {}
     for _ in range(args.repeats):

@@ -9,16 +9,18 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import numpy as np
-from PIL import Image
 from serving_common import post, server
 
+from cxrmate.hub.example import example_radiograph
+from cxrmate.image_reading_cxrmate import read_image
+
 ROUND = 250
+CHEST = read_image(example_radiograph())
 
 
 def picture(seed, side, kind):
-    file, coarse = io.BytesIO(), np.random.default_rng(seed).integers(0, 256, (8, 8), dtype=np.uint8)
-    Image.fromarray(coarse).resize((side, side + seed)).save(file, kind)
+    file = io.BytesIO()
+    CHEST.resize((side, side + seed)).save(file, kind)
     return f"{seed}.{kind}", file.getvalue()
 
 

@@ -1,4 +1,4 @@
-"""Write reports for images, folders, a manifest or a prepared data set.
+"""Write reports for images, folders, zip archives, a DICOMDIR, a manifest or a prepared data set.
 
 DICOM files form studies by StudyInstanceUID, a manifest lists its studies, and any other image is a study of its own.
 The exit status is 0 if every study has a report, 3 if some have an error instead, and 1 if the run stopped.
@@ -23,7 +23,12 @@ SOME_FAILED = 3
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("inputs", nargs="+", metavar="INPUT", help="images, folders, a manifest or a prepared data set")
+    add(
+        "inputs",
+        nargs="+",
+        metavar="INPUT",
+        help="images, folders, zips, a DICOMDIR, a manifest or a prepared data set",
+    )
     add("--model", default=DEFAULT_MODEL, help=f"a folder, a Hub id or {DEFAULT_MODEL} (the default)")
     add("--split", help="only this split of the manifest")
     add("--output", "-o", type=Path, metavar="FILE", help="a .jsonl or .csv file; run again to finish it")
@@ -42,6 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def add_decoding_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
+    add("--any-image", action="store_true", help="do not refuse pictures that are no upright chest X-ray")
     add("--sections", choices=SECTION_CHOICES, default="both", help="what to write (default: both)")
     add("--num-beams", type=positive, metavar="N", help="1 is greedy (default: the model's, usually 4)")
     add("--max-new-tokens", type=positive, metavar="N", help="a report's length limit (default: the model's)")

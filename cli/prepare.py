@@ -8,7 +8,7 @@ import warnings
 from pathlib import Path
 
 from cxrmate.cli.options import positive
-from cxrmate.data.prepared import LEFT_OUT
+from cxrmate.data.prepared import LEFT_OUT, NOT_CHEST
 from cxrmate.files.extras import require
 from cxrmate.files.text import printable
 
@@ -58,4 +58,8 @@ def run(args: argparse.Namespace) -> int:
         print(f"{summary['lines_kept']} of those stay listed without images, so that a submission has their lines")
     if summary["left_out"]:
         print(printable(f"{args.output / LEFT_OUT} names each one"))
+    for reason, count in summary["not_chest"].items():
+        print(f"kept {count} image(s) that `generate` would refuse: {reason}")
+    if summary["not_chest"]:
+        print(printable(f"{args.output / NOT_CHEST} names each one"))
     return 0

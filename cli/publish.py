@@ -10,6 +10,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     target.add_argument("--output", metavar="DIR", help="write to this new folder")
     parser.add_argument("--public", action="store_true", help="a new repository is otherwise private")
     parser.add_argument("--license", metavar="ID", help="the weights' licence (default: the one the model carries)")
+    parser.add_argument("--any-image", action="store_true", help="take examples that are no upright chest X-ray")
     kind = parser.add_mutually_exclusive_group()
     kind.add_argument("--space", action="store_true", help="make a Space that runs the model's page and API")
     kind.add_argument(
@@ -25,7 +26,9 @@ def run(args: argparse.Namespace) -> int:
     from cxrmate.hub.publishing import upload_repository, write_repository
     from cxrmate.hub.space import upload_space, write_space
 
-    options = {"license": args.license} | ({} if args.space else {"examples": args.example})
+    options = {"license": args.license} | (
+        {} if args.space else {"examples": args.example, "any_image": args.any_image}
+    )
     if args.repo:
         print((upload_space if args.space else upload_repository)(args.model, args.repo, args.public, **options))
     else:

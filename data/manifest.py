@@ -15,7 +15,6 @@ from cxrmate.files.tables import read_rows
 from .footers import without_footer
 from .labels import complete_lists, read_labels
 from .prepared import PREPARED_MANIFEST, read_summary
-from .prepared import is_prepared as is_prepared
 from .study import Study
 
 ID_COLUMNS = ("study_id", "split", "patient", "prior")  # these may be whole numbers

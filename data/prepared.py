@@ -5,6 +5,7 @@ studies.jsonl           a manifest, which is what cxrmate reads
 dataset_dict.json, ...  the same studies for `datasets.load_from_disk`, a folder for each split
 study-images/
 left-out.jsonl          each study that was left out, and why
+not-chest.jsonl         each image that was kept, but does not look like an upright chest X-ray
 """
 
 import json
@@ -12,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 PREPARED_FILE, PREPARED_MANIFEST = "cxrmate-dataset.json", "studies.jsonl"
-IMAGES, LEFT_OUT = "study-images", "left-out.jsonl"
+IMAGES, LEFT_OUT, NOT_CHEST = "study-images", "left-out.jsonl", "not-chest.jsonl"
 PREPARED_VERSION = 2
 NO_REPORT = "it has neither findings nor an impression"  # a reason in LEFT_OUT
 

@@ -15,6 +15,7 @@ from tqdm import tqdm
 from cxrmate.files.folders import new_folder
 from cxrmate.files.parallel import default_workers, map_ahead
 from cxrmate.image_reading_cxrmate import read_image, require_one_patient
+from cxrmate.imaging.picture_check import check_picture
 
 from .chexpert_plus import read_chexpert_plus
 from .entries import Entry
@@ -22,7 +23,7 @@ from .mimic_cxr import read_mimic_cxr
 from .nih import read_nih
 from .openi import read_openi
 from .own_studies import read_own_studies
-from .prepared import IMAGES, LEFT_OUT, NO_REPORT, PREPARED_FILE, PREPARED_VERSION
+from .prepared import IMAGES, LEFT_OUT, NO_REPORT, NOT_CHEST, PREPARED_FILE, PREPARED_VERSION
 from .priors import leaks, previous_visits
 from .rrg24 import read_rrg24
 from .saving import save_studies, write_lines
@@ -44,6 +45,7 @@ class Outcome:
     reason: str | None = None  # why it is left out
     detail: str | None = None
     keeps_its_line: bool = False  # left out, but listed without images, so that a submission stays in step
+    not_chest: Sequence[dict[str, Any]] = ()  # a row for each stored image that the picture check would refuse
 
 
 def prepare(
@@ -72,6 +74,7 @@ def prepare(
             example = next((f". For example, {outcome.detail}" for outcome in left_out if outcome.detail), "")
             raise ValueError(f"{source}: no study is usable ({causes}){example}")
         studies, without_prior = _with_priors(outcomes)
+        not_chest = [row for outcome in outcomes for row in outcome.not_chest]
         summary = {
             "format_version": PREPARED_VERSION,
             "kind": kind,
@@ -82,7 +85,9 @@ def prepare(
             "without_prior": dict(without_prior),
             "left_out": dict(reasons),
             "lines_kept": sum(outcome.keeps_its_line for outcome in left_out),
+            "not_chest": dict(Counter(row["reason"] for row in not_chest)),
         }
+        write_lines(folder / NOT_CHEST, not_chest)
         write_lines(folder / LEFT_OUT, map(_left_out_row, left_out))
         (folder / PREPARED_FILE).write_text(json.dumps(summary, indent=2) + "\n")
     return summary
@@ -136,6 +141,7 @@ def _take(numbered: tuple[int, Entry], folder: Path, shrink: int | None) -> Outc
     if not 0 < len(images) <= MAX_STUDY_IMAGES:
         return left_out(f"it has more than {MAX_STUDY_IMAGES} images" if images else "it has no image")
     kept: list[Any] = []
+    faults = []
     try:
         reason = "its images are of different patients"
         require_one_patient(images)
@@ -144,11 +150,18 @@ def _take(numbered: tuple[int, Entry], folder: Path, shrink: int | None) -> Outc
             reason = "an image is missing" if missing else "an image was refused"
             grey = shrunk(image, shrink) if shrink else read_image(image)
             kept.append(grey if shrink else image)
+            faults.append(check_picture(grey).fault)
     except ValueError as error:
         return left_out(reason, str(error))
     stems = (folder / IMAGES / f"{number // STUDIES_PER_FOLDER:03}" / f"{number}-{view}" for view in range(len(kept)))
     stored = tuple(path.relative_to(folder) for path in map(store, kept, stems))
-    return Outcome(replace(study, images=stored), entry.time)
+    not_chest = [
+        {"study_id": study.study_id, "split": study.split, "image": path.as_posix(), "reason": fault}
+        | ({"source": str(image)} if isinstance(image, Path) else {})
+        for image, path, fault in zip(images, stored, faults, strict=True)
+        if fault
+    ]
+    return Outcome(replace(study, images=stored), entry.time, not_chest=not_chest)
 
 
 def _with_priors(outcomes: Sequence[Outcome]) -> tuple[list[Study], Counter[str]]:

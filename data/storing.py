@@ -8,6 +8,7 @@ from pathlib import Path
 from PIL import Image
 
 from cxrmate.image_reading_cxrmate import read_image
+from cxrmate.imaging.archives import member_at
 from cxrmate.imaging.checks import MAX_BYTES, MAX_PIXELS
 
 FICLONE = 0x40049409  # Linux's request for a copy that shares its blocks until either file changes
@@ -44,6 +45,8 @@ def _read_reduced(source: Path | bytes, side: int) -> Image.Image | None:
 def store(image: Path | bytes | Image.Image, stem: Path) -> Path:
     """Writes the image under the name `stem`."""
     stem.parent.mkdir(parents=True, exist_ok=True)
+    if isinstance(image, Path) and (member := member_at(image)):
+        image = member.archive.read(member.info)
     if isinstance(image, Image.Image):
         target = stem.with_suffix(".png")
         image.save(target, compress_level=1)

@@ -13,6 +13,7 @@ from huggingface_hub.utils import validate_repo_id
 
 from cxrmate.files.folders import draft_of, new_folder
 from cxrmate.files.text import printable
+from cxrmate.imaging.picture_check import write_weights_module
 
 from .card import TEMPLATES, training_runs, write_card
 from .example import example_radiograph
@@ -37,6 +38,7 @@ def write_repository(
     examples: Sequence[Any] = (),
     license: str | None = None,
     for_upload: bool = False,
+    any_image: bool = False,
 ) -> None:
     """The model is saved afresh, so no optimiser state, log or training argument comes along.
 
@@ -47,6 +49,7 @@ def write_repository(
         examples: an image for each widget example. Default: a public sample.
         license: a Hub licence id for the weights. Default: the one that the model carries.
         for_upload: whether to refuse a model that has learned signatures or identifiers, rather than warn.
+        any_image: whether to take an example that is no upright chest X-ray.
     """
     with new_folder(Path(output)) as folder:
         network, processor = load(model, "cpu")
@@ -55,7 +58,7 @@ def write_repository(
             "cxr-report": {"impl": f"{PIPELINE.stem}.CXRMateReportPipeline", "pt": ["AutoModel"]}
         }
         images = enumerate(examples or [example_radiograph()], 1)
-        written = [write_example(network, processor, image, folder, number) for number, image in images]
+        written = [write_example(network, processor, image, folder, number, any_image) for number, image in images]
         _show(written, training_runs(network.config))
         if any(example.had_footer for example in written):
             if for_upload:
@@ -67,6 +70,7 @@ def write_repository(
         save(network, processor, folder)
         for file in (PIPELINE, TEMPLATES / "handler.py"):
             shutil.copyfile(file, folder / file.name)
+        write_weights_module(folder)
         (folder / "requirements.txt").write_text(_requirements())
 
 

@@ -8,6 +8,7 @@ from PIL import Image
 
 from cxrmate.data.footers import without_footer
 from cxrmate.decoding.sections import SECTIONS
+from cxrmate.imaging.picture_check import read_checked
 
 
 @dataclass(frozen=True)
@@ -17,9 +18,10 @@ class Example:
     had_footer: bool  # the model wrote a signature or an identifier, which `text` lacks
 
 
-def write_example(model: Any, processor: Any, image: Any, folder: Path, number: int) -> Example:
+def write_example(model: Any, processor: Any, image: Any, folder: Path, number: int, any_image: bool) -> Example:
     """The image goes up as bare pixels under a neutral name: headers and file names can identify a patient."""
-    fitted, path = processor.image_processor.fit(image), folder / "examples" / f"example-{number}.png"
+    [fitted] = read_checked([image], processor.image_processor, any_image).images
+    path = folder / "examples" / f"example-{number}.png"
     path.parent.mkdir(exist_ok=True)
     Image.frombytes(fitted.mode, fitted.size, fitted.tobytes()).save(path)
     [report] = processor.decode_reports(model.generate(**processor(images=[[path]])))

@@ -15,7 +15,8 @@ LABEL_WIDTH = 12
 def format_record(record: Record) -> str:
     """A readable report, without a final newline. Control characters are shown as escapes."""
     rows = [_row("Study", record["study_id"])]
-    rows += [_row("" if place else "Images", path) for place, path in enumerate(record["images"])]
+    views = [f" ({view})" for view in record.get("views", [])] or [""] * len(record["images"])
+    rows += [_row("" if place else "Images", path + views[place]) for place, path in enumerate(record["images"])]
     if "error" in record:
         return "\n".join([*rows, _row("Error", record["error"])])
     rows.append(_row("Model", record["model"]))
@@ -27,6 +28,7 @@ def format_record(record: Record) -> str:
         rows += [_row("" if place else "Agreement", line) for place, line in enumerate(_agreement_lines(record))]
     if record["truncated"]:
         rows.append(_row("Note", "The report was cut at the length limit."))
+    rows += [_row("Warning", warning) for warning in record.get("warnings", [])]
     return "\n".join(rows)
 
 

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from cxrmate.data.manifest import is_prepared, read_image_lists
+from cxrmate.data.manifest import read_image_lists
+from cxrmate.data.prepared import is_prepared
 from cxrmate.image_reading_cxrmate import read_header, require_one_study
 from cxrmate.imaging.checks import MAX_BYTES, NotAnImageError
 from cxrmate.imaging.sources import name_of, naming, opened

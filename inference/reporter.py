@@ -1,14 +1,16 @@
 """One batch of studies to records. A study that fails costs no other."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import torch
 from PIL import Image
 
 from cxrmate.decoding.sections import SECTIONS
-from cxrmate.image_reading_cxrmate import name_of, require_one_patient
+from cxrmate.image_reading_cxrmate import require_one_patient
+from cxrmate.imaging.picture_check import read_checked
+from cxrmate.imaging.sources import name_of
 from cxrmate.metrics import load_metric
 
 from .agreement import agreement
@@ -26,6 +28,7 @@ class Loaded:
 
     job: Job
     images: Sequence[Image.Image] = ()
+    notes: Record = field(default_factory=dict)  # what the picture check says
     error: str | None = None
     digest: str | None = None
 
@@ -41,8 +44,8 @@ class Reporter:
         self.model_digest = model_digest
         self.metric = load_metric(self.settings.consensus, device=model.device) if self.settings.consensus else None
 
-    def read(self, sources: Sequence[Any]) -> list[Image.Image]:
-        """One study's images, from paths, open files or bytes. ValueError names the file and the cause."""
+    def read(self, job: Job, sources: Sequence[Any], any_image: bool = False) -> Loaded:
+        """The study with its images from paths, open files or bytes. ValueError names the file and the cause."""
         if not sources:
             raise ValueError("the study has no image")
         if len(sources) > (limit := self.processor.max_images):
@@ -50,11 +53,12 @@ class Reporter:
                 f"{name_of(sources[0])}: a study of {len(sources)} images is over this model's limit of {limit} images"
             )
         require_one_patient(sources)
-        return [self.processor.image_processor.fit(source) for source in sources]
+        study = read_checked(sources, self.processor.image_processor, any_image or self.settings.any_image)
+        return Loaded(job, study.images, study.notes)
 
     def read_job(self, job: Job) -> Loaded:
         try:
-            return Loaded(job, self.read(job.images), digest=images_digest(job.images))
+            return replace(self.read(job, job.images), digest=images_digest(job.images))
         except ValueError as error:
             return Loaded(job, error=str(error))
 
@@ -79,6 +83,7 @@ class Reporter:
                 "study_id": study.job.study_id,
                 "images": list(study.job.images),
                 **(next(reports) if study.error is None else {"error": study.error}),
+                **study.notes,
                 **stamp,
                 "images_digest": study.digest,
             }

@@ -31,7 +31,7 @@ def generate(
     A study that cannot be read gives a record with `error`. A fault in the arguments raises at the call.
 
     Args:
-        inputs: images, folders, manifests or prepared data sets.
+        inputs: images, folders, zip archives, DICOMDIR files, manifests or prepared data sets.
         model: a model's name, or the `(model, processor)` that `cxrmate.load` gave, which keeps its device and dtype.
         split: only this split of a manifest.
         group: "auto" joins DICOM files by StudyInstanceUID and makes every other image a study; "folder" makes a
@@ -39,7 +39,8 @@ def generate(
         workers: how many threads read images.
         settings: `sections` ("both", "findings" or "impression"), `num_beams` and `max_new_tokens`;
             `agreement` (True adds the share of samples that state each finding), `consensus` (a metric's name, under
-            which the most typical sample becomes the report), and for those two `samples` and `temperature`.
+            which the most typical sample becomes the report), and for those two `samples` and `temperature`;
+            `any_image` (True writes a report even for a picture that is no upright chest X-ray).
     """
     chosen = Settings(**settings)
     for name, value in (("batch_size", batch_size), ("workers", workers)):

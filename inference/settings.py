@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from cxrmate.decoding.sections import SECTION_CHOICES
+from cxrmate.imaging.archives import member_at
 from cxrmate.metrics import METRIC_NAMES
 
 SAMPLE_BYTES = 4096
@@ -28,6 +29,7 @@ class Settings:
     consensus: str | None = None  # a metric's name: the report is then the sample that agrees most with the others
     samples: int = SAMPLES
     temperature: float = TEMPERATURE
+    any_image: bool = False  # write a report even for a picture that is no upright chest X-ray
 
     def __post_init__(self) -> None:
         if self.sections not in SECTION_CHOICES:
@@ -63,6 +65,7 @@ class Settings:
         if self.sampled:  # a share means little without them
             defaults |= {"samples": None, "temperature": None}
         given = {**asdict(self), "dtype": str(dtype).removeprefix("torch.")}
+        del given["any_image"]  # it changes no report, so a run can be finished with it
         return {"model_digest": model_digest, "settings": {k: v for k, v in given.items() if v != defaults[k]}}
 
 
@@ -79,6 +82,9 @@ def images_digest(paths: Sequence[str]) -> str | None:
     digest = hashlib.sha256()
     try:
         for path in map(Path, paths):
+            if member := member_at(path):  # a sample would need all before it inflated
+                digest.update(b"%d:%d:" % (member.info.file_size, member.info.CRC))
+                continue
             if not path.is_file():
                 return None
             with path.open("rb", buffering=0) as file:

@@ -50,7 +50,7 @@ def build_api(plain: Reporter, agreeing: Reporter, batcher: Batcher, needs_token
         """Writes the report of one study."""
         reporter = agreeing if study.agreement else plain
         try:
-            loaded = await asyncio.wrap_future(readers.submit(read_uploads, reporter, study.images, study.study_id))
+            loaded = await asyncio.wrap_future(readers.submit(read_uploads, reporter, study))
         except ValueError as error:
             raise HTTPException(422, str(error)) from None
         record = await batcher.record(reporter, loaded)

@@ -9,10 +9,14 @@ from pydantic import BaseModel, ConfigDict, Field
 class Study(BaseModel):
     model_config = ConfigDict(extra="forbid")  # an image in a misspelt field must not be left out in silence
 
-    images: list[UploadFile] = Field(description="One study's files: DICOM, PNG, JPEG, TIFF, BMP or WebP.")
+    images: list[UploadFile] = Field(
+        description="One study's files: DICOM, PNG, JPEG, TIFF, BMP or WebP, or a zip of them."
+    )
     study_id: str | None = Field(None, description="Default: the StudyInstanceUID, or else the first file's name.")
     agreement: bool = Field(False, description="Add `agreement` and `stated`.")
     previews: bool = Field(False, description="Add `previews`.")
+    any_image: bool = Field(False, description="Write a report even for a picture that is no upright chest X-ray.")
+    one_study: bool = Field(False, description="Join DICOM files even if their StudyInstanceUIDs differ.")
 
 
 class Report(BaseModel):
@@ -21,6 +25,8 @@ class Report(BaseModel):
     findings: str | None
     impression: str | None
     truncated: bool = Field(description="Whether the report was cut at the length limit.")
+    views: list[str] = Field(description="Each image's view: frontal or lateral, or with `any_image` also other.")
+    warnings: list[str] = Field(description="That the study has no frontal view, and what `any_image` let through.")
     agreement: dict[str, float] | None = Field(
         None,
         description="For each finding, the share of sampled reports that state it. It is not a probability. "
@@ -50,7 +56,7 @@ FAILURES: dict[int | str, dict[str, Any]] = {
         408: "The upload stalled.",
         413: "The request is over the size limit.",
         415: "The body is not multipart/form-data.",
-        422: "A field is wrong, or the files are not one patient's chest radiographs.",
+        422: "A field is wrong, or the files are not one study's upright chest radiographs.",
         500: "The model failed on this study.",
         503: "The queue is full.",
     }.items()

@@ -2,14 +2,14 @@
 
 import base64
 import io
-from collections.abc import Sequence
+from dataclasses import replace
 
-from fastapi import UploadFile
 from PIL import Image
 
-from cxrmate.image_reading_cxrmate import read_header
-from cxrmate.inference.grouping import Job
+from cxrmate.inference.grouping import uploaded_study
 from cxrmate.inference.reporter import Loaded, Reporter
+
+from .schema import Study
 
 
 class _NamedBytes(io.BytesIO):
@@ -18,16 +18,12 @@ class _NamedBytes(io.BytesIO):
         self.filename = filename
 
 
-def read_uploads(reporter: Reporter, uploads: Sequence[UploadFile], study_id: str | None) -> Loaded:
-    """The study that `cxrmate generate --one-study` makes of these files. ValueError names the file and the cause."""
-    names: dict[bytes, str] = {}
-    for number, upload in enumerate(uploads, 1):
-        names.setdefault(upload.file.read(), upload.filename or f"image {number}")
-    files = [_NamedBytes(content, name) for content, name in names.items()]
-    images = reporter.read(files)
-    uid, *others = {header.study_uid if header else "" for header in map(read_header, files)}
-    study_id = study_id or (uid if uid and not others else files[0].filename)
-    return Loaded(Job(study_id, tuple(names.values())), images)
+def read_uploads(reporter: Reporter, study: Study) -> Loaded:
+    """ValueError names the file and the cause."""
+    uploads = enumerate(study.images, 1)
+    files = [_NamedBytes(upload.file.read(), upload.filename or f"image {number}") for number, upload in uploads]
+    job, sources = uploaded_study(files, study.one_study)
+    return reporter.read(replace(job, study_id=study.study_id or job.study_id), sources, study.any_image)
 
 
 def data_url(image: Image.Image) -> str:

@@ -9,6 +9,8 @@ from PIL import Image
 
 from cxrmate.data.vocabulary import train_vocabulary
 from cxrmate.hub.building import build
+from cxrmate.hub.example import example_radiograph
+from cxrmate.image_reading_cxrmate import read_image
 
 REPORTS = [
     ("The heart is enlarged. No effusion.", "Cardiomegaly."),
@@ -34,6 +36,13 @@ def make_image():
         return Image.fromarray(coarse).resize(size, Image.Resampling.BICUBIC)
 
     return make
+
+
+@pytest.fixture(scope="session")
+def make_chest(make_image):
+    """A real chest X-ray under another smooth shadow for each seed. Unlike `make_image`'s, it passes the check."""
+    chest = read_image(example_radiograph()).reduce(4)
+    return lambda seed, size=(80, 96): Image.blend(chest.resize(size), make_image(seed, size), 0.3)
 
 
 @pytest.fixture(scope="session")
@@ -68,13 +77,13 @@ def tiny_model_folder(make_model, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def tiny_manifest(make_image, tmp_path_factory):
+def tiny_manifest(make_chest, tmp_path_factory):
     """Eight training studies and four for validation, of one or two images."""
     folder, lines = tmp_path_factory.mktemp("studies"), []
     for index in range(12):
         names = [f"{index}-{view}.png" for view in range(1 + index % 2)]
         for view, name in enumerate(names):
-            make_image(10 * index + view).save(folder / name)
+            make_chest(10 * index + view).save(folder / name)
         findings, impression = REPORTS[index % len(REPORTS)]
         row = {"study_id": str(index), "images": names, "findings": findings, "impression": impression}
         lines.append(json.dumps({**row, "split": "train" if index < 8 else "validation"}))

@@ -5,32 +5,32 @@ import binascii
 from typing import Any
 
 import torch
-from transformers import AutoModel, AutoProcessor
+from transformers import pipeline
 
 LIMITS = {"num_beams": 8, "max_new_tokens": 512}
+SWITCHES = ("any_image", "one_study")
 
 
 class EndpointHandler:
     def __init__(self, path: str = ".") -> None:
         device = "cuda" if torch.cuda.is_available() else "cpu"
-        self.model = AutoModel.from_pretrained(path, trust_remote_code=True).to(device)
-        self.processor = AutoProcessor.from_pretrained(path, trust_remote_code=True)
+        self.pipeline = pipeline("cxr-report", path, device=device, trust_remote_code=True)
 
     def __call__(self, data: dict[str, Any]) -> dict[str, Any]:
         """`inputs` is an image, a file's content in base64, or a list of those. `parameters` may have `sections`,
-        `num_beams` and `max_new_tokens`."""
+        `num_beams`, `max_new_tokens`, `any_image` and `one_study`."""
         images, options = data.get("inputs"), dict(data.get("parameters") or {})
         if images is None:
             raise ValueError("the request has no inputs")
-        sections = options.pop("sections", "both")
         for name, value in options.items():
-            if name not in LIMITS:
-                raise ValueError(f"the parameters are sections, {', '.join(LIMITS)}; not {name}")
-            if type(value) is not int or not 1 <= value <= LIMITS[name]:
+            if name not in ("sections", *LIMITS, *SWITCHES):
+                raise ValueError(f"the parameters are sections, {', '.join([*LIMITS, *SWITCHES])}; not {name}")
+            if name in LIMITS and (type(value) is not int or not 1 <= value <= LIMITS[name]):
                 raise ValueError(f"{name} must be a whole number from 1 to {LIMITS[name]}")
+            if name in SWITCHES and type(value) is not bool:
+                raise ValueError(f"{name} must be true or false")
         study = [_decoded(image) for image in (images if isinstance(images, list) else [images])]
-        inputs = self.processor(images=[study], sections=sections, return_tensors="pt")
-        return self.processor.decode_reports(self.model.generate(**inputs, **options))[0]
+        return self.pipeline([study], **options)[0]
 
 
 def _decoded(image: Any) -> Any:

@@ -18,6 +18,7 @@ function show({ status = "", error = "", record = null }) {
     make("figure", {}, make("img", { src, alt: "Radiograph" }), make("figcaption", {}, record.images[place]));
   find("#previews").replaceChildren(...record.previews.map(figure));
   for (const section of ["findings", "impression"]) find(`#${section}`).textContent = record[section] || "(not written)";
+  Object.assign(find("#warnings"), { textContent: `Note: ${record.warnings.join("; ")}.`, hidden: !record.warnings.length });
   find("#truncated").hidden = !record.truncated;
   find("#not-english").hidden = Boolean(record.agreement);
   find("#agreement").hidden = !record.agreement;

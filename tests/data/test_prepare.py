@@ -182,9 +182,9 @@ def test_changing_a_prepared_image_leaves_the_original(source, prepare, prepared
     assert original.read_bytes() == before
 
 
-def test_the_hidden_test_set_gives_a_line_for_every_study(tmp_path, make_image, tiny_model_folder, capsys):
+def test_the_hidden_test_set_gives_a_line_for_every_study(tmp_path, make_chest, tiny_model_folder, capsys):
     for seed in (0, 2):
-        make_image(seed).save(tmp_path / f"{seed}.png")
+        make_chest(seed).save(tmp_path / f"{seed}.png")
     contents = [(tmp_path / "0.png").read_bytes(), b"broken", (tmp_path / "2.png").read_bytes()]
     rows = [{"images": [{"bytes": content, "path": None}], "findings": "to_generate"} for content in contents]
     table = datasets.Dataset.from_list([row | {"impression": "to_generate"} for row in rows])

@@ -43,7 +43,9 @@ def test_a_report_file_is_scored_and_an_unfinished_one_is_finished(tmp_path, mon
 
     lines = Path("reports.jsonl").read_text().splitlines(keepends=True)
     Path("reports.jsonl").write_text(lines[0])
-    assert main(["generate", "prepared", "--model", "model", "--output", "reports.jsonl"]) == 0
+    command = ["generate", "prepared", "--model", "model", "--output", "reports.jsonl"]
+    assert main(command) == 3  # its pictures are not chests, so those without a report are now refused
+    assert main([*command, "--any-image"]) == 0
     finished = Path("reports.jsonl").read_text().splitlines(keepends=True)
     assert finished[0] == lines[0]
     assert all(json.loads(old).items() <= json.loads(new).items() for old, new in zip(lines, finished, strict=True))

@@ -13,7 +13,7 @@ sys.path.insert(0, ".")
 
 import transformers  # noqa: E402
 from handler import EndpointHandler  # noqa: E402
-from PIL import Image  # noqa: E402
+from PIL import Image, ImageOps  # noqa: E402
 from transformers import AutoModel, AutoModelForImageTextToText, AutoProcessor, pipeline  # noqa: E402
 
 folder, (first, second) = str(Path.cwd()), sys.argv[1:]
@@ -48,6 +48,19 @@ for request in ({"inputs": first}, {"inputs": encoded[0], "parameters": {"num_be
         handler(request)
     except ValueError as error:
         results["handler refusals"].append(str(error))
+
+negative, visits = [ImageOps.invert(Image.open(first))], [Path(first).with_name(n).read_bytes() for n in ("1.1", "1.2")]
+requests = [(negative, {}), (negative, {"any_image": True}), (visits, {}), (visits, {"one_study": True}), ([], {})]
+for way, write in {
+    "pipeline": lambda study, options: ours([study], **options)[0],
+    "handler": lambda study, options: handler({"inputs": study, "parameters": options}),
+}.items():
+    results[f"{way} checks"] = []
+    for request in requests:
+        try:
+            results[f"{way} checks"].append(write(*request))
+        except ValueError as error:
+            results[f"{way} checks"].append(str(error))
 
 with contextlib.redirect_stdout(io.StringIO()) as printed:
     exec(re.search(r"```python\n(.*?)```", Path("README.md").read_text(), re.DOTALL)[1])

@@ -11,6 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from importlib.metadata import packages_distributions
 from pathlib import Path
 
+import numpy as np
 import pytest
 from huggingface_hub import HfApi, ModelCard, constants
 from PIL import Image, PngImagePlugin
@@ -21,16 +22,20 @@ from cxrmate.hub.card import GENERATED_FROM_HERE
 from cxrmate.hub.locating import locate
 from cxrmate.processing_cxrmate import CXRMateProcessor
 
+from ..images.dicom_files import dicom
+
 SECTIONS = "findings", "impression", "truncated"
 
 
 @pytest.fixture(scope="module")
-def images(make_image, tmp_path_factory):
+def images(make_chest, tmp_path_factory):
     folder, header = tmp_path_factory.mktemp("images"), PngImagePlugin.PngInfo()
     header.add_text("Patient", "SECRET-NAME")
     paths = [folder / "SECRET-NAME.png", folder / "lateral.png"]
     for seed, path in enumerate(paths):
-        make_image(seed).convert("RGB").save(path, pnginfo=header)
+        make_chest(seed).convert("RGB").save(path, pnginfo=header)
+    for study in ("1.1", "1.2"):
+        (folder / study).write_bytes(dicom(np.asarray(make_chest(2)), StudyInstanceUID=study))
     return list(map(str, paths))
 
 
@@ -85,6 +90,25 @@ def test_the_handler_takes_parameters_and_never_opens_a_path(outside):
     assert outside["handler impression"]["impression"]
     assert not outside["handler impression"]["findings"]
     assert len(outside["handler refusals"]) == 3
+
+
+@pytest.mark.parametrize("way", ["pipeline", "handler"])
+def test_without_cxrmate_it_checks_pictures_and_studies(outside, way):
+    negative, forced, two_studies, joined, nothing = outside[f"{way} checks"]
+    assert "looks like a negative" in negative
+    assert forced["findings"]
+    assert "looks like a negative" in forced["warnings"][0]
+    assert "different studies" in two_studies
+    assert joined.keys() == set(SECTIONS)
+    assert "no image" in nothing
+
+
+def test_an_example_must_be_a_chest(tiny_model_folder, make_image, tmp_path, capsys):
+    make_image(0).save(tmp_path / "a.png")
+    command = ["publish", *map(str, [tiny_model_folder, "--output", tmp_path / "out", "--example", tmp_path / "a.png"])]
+    assert main(command) == 1
+    assert "a.png: it does not look like a chest X-ray" in capsys.readouterr().err
+    assert main([*command, "--any-image"]) == 0
 
 
 def test_the_cards_example_and_widget_show_what_the_model_writes(published, outside, expected):

@@ -6,11 +6,11 @@ from cxrmate.cli.main import main
 
 
 @pytest.fixture
-def folder(tmp_path, make_image):
+def folder(tmp_path, make_chest):
     """Ten images, a study each."""
     (tmp_path / "in").mkdir()
     for seed in range(10):
-        make_image(seed).save(tmp_path / f"in/{seed}.png")
+        make_chest(seed).save(tmp_path / f"in/{seed}.png")
     return tmp_path / "in"
 
 

@@ -49,11 +49,11 @@ def test_a_section_that_was_not_asked_for_is_null(pair, folder):
     assert "Findings" not in format_record(record)
 
 
-def test_bad_studies_cost_no_other(run, folder, make_image, capsys):
+def test_bad_studies_cost_no_other(run, folder, make_chest, capsys):
     (folder / "cut.png").write_bytes((folder / "0.png").read_bytes()[:300])
     for patient in ("SECRET1", "SECRET2"):
-        (folder / patient[-1]).write_bytes(dicom(np.asarray(make_image(1)), PatientID=patient))
-    make_image(1).crop((0, 0, 400, 96)).save(folder / "edge.png")
+        (folder / patient[-1]).write_bytes(dicom(np.asarray(make_chest(1)), PatientID=patient))
+    make_chest(1).crop((0, 0, 400, 96)).save(folder / "edge.png")
     causes = {
         "truncated": ["0.png", "cut.png"],
         "No such file": ["gone.png"],

@@ -71,12 +71,12 @@ def test_a_finished_run_loads_no_model_even_after_a_move(run, folder, monkeypatc
     assert run(folder.rename(folder.with_name("moved"))) == finished
 
 
-def test_other_runs_and_other_files_are_left_alone(run, command, folder, tmp_path, make_model, make_image, capsys):
+def test_other_runs_and_other_files_are_left_alone(run, command, folder, tmp_path, make_model, make_chest, capsys):
     run(folder)
     for part in make_model(seed=1):
         part.save_pretrained(tmp_path / "other")
     same_names = shutil.copytree(folder, tmp_path / "same names")
-    make_image(99).save(same_names / "4.png")
+    make_chest(99).save(same_names / "4.png")
     (tmp_path / "manifest").write_text('{"study_id": "0.png", "images": ["in/0.png"]}')
     (tmp_path / "notes").write_text("my notes")
     for output, arguments, cause in (

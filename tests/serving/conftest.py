@@ -47,17 +47,17 @@ def post():
 
 
 @pytest.fixture(scope="session")
-def files(make_image, tmp_path_factory):
+def files(make_chest, tmp_path_factory):
     """0.png to 16.png; one.dcm and two.dcm, of two patients; notes.txt; and large.dcm, which spills to disk."""
     folder = tmp_path_factory.mktemp("uploads")
     for seed in range(17):
-        make_image(seed).save(folder / f"{seed}.png")
+        make_chest(seed).save(folder / f"{seed}.png")
     for seed, (name, size) in enumerate({"one": (80, 96), "two": (80, 96), "large": (1200, 1200)}.items(), 20):
         dataset = Dataset()
         dataset.file_meta = FileMetaDataset()
         dataset.SOPClassUID, dataset.StudyInstanceUID = uid.ComputedRadiographyImageStorage, f"1.2.{seed}"
         dataset.Modality, dataset.PatientID = "CR", f"SECRET-{name}"
-        dataset.set_pixel_data(np.asarray(make_image(seed, size)), "MONOCHROME2", 8)
+        dataset.set_pixel_data(np.asarray(make_chest(seed, size)), "MONOCHROME2", 8)
         dcmwrite(folder / f"{name}.dcm", dataset, enforce_file_format=True)
     (folder / "notes.txt").write_text("not a picture")
     return folder
