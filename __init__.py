@@ -11,6 +11,7 @@ _HOMES = {
     "CXRMateProcessor": "processing_cxrmate",
     "generate": "inference.reports",
     "load": "hub.loading",
+    "locate": "inference.locating",
 }
 __all__ = list(_HOMES)
 

@@ -40,6 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     ):
         grouping.add_argument(flag, dest="group", action="store_const", const=group, default="auto", help=text)
     add("--agreement", action="store_true", help="give the share of sampled reports that state each finding")
+    add("--locate", action="store_true", help="give where the model looked for each sentence that states a finding")
     add_decoding_options(parser)
     add("--workers", type=positive, metavar="N", help="threads that read images (default: one a core, at most 8)")
     add_device_options(parser)

@@ -27,11 +27,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--max-request-mb", type=positive, default=128, metavar="N", help="a request's MiB (default: %(default)s)")
     add_decoding_options(parser)
     add_device_options(parser)
-    parser.set_defaults(agreement=True)  # for the requests that ask for it
+    parser.set_defaults(agreement=True, locate=False)  # each request says whether it wants them
 
 
 def run(args: argparse.Namespace) -> int:
-    require("serve", "gradio", "fastapi", "uvicorn")
+    require("serve", "fastapi", "python_multipart", "uvicorn")
     from cxrmate.serving.access import TOKEN_VARIABLE, Access
 
     access, settings = Access(os.environ.get(TOKEN_VARIABLE)), decoding_settings(args)

@@ -49,8 +49,16 @@ class CXRMateImageProcessor(BaseImageProcessor):
         return grey if self.do_center_crop else vision.resize(grey, [self.image_size] * 2, antialias=True)
 
     def fit(self, image: Any) -> Image.Image:
-        """The image as the model sees it. Given in the original's place, it yields the same pixels."""
-        fitted = vision.to_pil_image(self._cropped(image))
+        """The image as the model sees it. Given in the original's place, it yields the same pixels.
+
+        Its `info["seen"]` is the part of the original that it shows: `x`, `y`, `width` and `height`, as shares.
+        """
+        resized, side = self.resized(image), self.image_size
+        _, height, width = resized.shape
+        left, top = round((width - side) / 2), round((height - side) / 2)
+        fitted = vision.to_pil_image(vision.crop(resized, top, left, side, side))
+        shares = {"x": left / width, "y": top / height, "width": side / width, "height": side / height}
+        fitted.info["seen"] = {name: round(share, 4) for name, share in shares.items()}
         if is_blank(fitted):
             raise ValueError(f"{name_of(image)}: the centre of the image, which the model sees, is blank")
         return fitted

@@ -3,9 +3,10 @@
 import json
 import textwrap
 
-from cxrmate.decoding.sections import SECTIONS
+from cxrmate.decoding.sections import SECTIONS, report_text
 from cxrmate.files.text import printable
 
+from .mentions import NO_FINDING, mentions
 from .settings import Record
 
 WIDTH = 100
@@ -26,6 +27,8 @@ def format_record(record: Record) -> str:
             rows += [_row("" if place else section.capitalize(), line) for place, line in enumerate(lines)]
     if "agreement" in record:
         rows += [_row("" if place else "Agreement", line) for place, line in enumerate(_agreement_lines(record))]
+    if "locations" in record:
+        rows += [_row("" if place else "Looked at", line) for place, line in enumerate(_location_lines(record))]
     if record["truncated"]:
         rows.append(_row("Note", "The report was cut at the length limit."))
     rows += [_row("Warning", warning) for warning in record.get("warnings", [])]
@@ -39,11 +42,29 @@ def json_line(record: Record) -> str:
 def _agreement_lines(record: Record) -> list[str]:
     if record["agreement"] is None:
         return ["(for English reports only)"]
+    names = {finding: f"{finding} ({said})" for finding, said in mentions(report_text(record)).items()}
+    names[NO_FINDING] = "of the samples state no abnormality"
     return [
-        f"{int(100 * share + 0.5):3}%  {finding}{'' if finding in record['stated'] else ' (left out of the report)'}"
+        f"{_percent(share):>4}  {names[finding]}"
         for finding, share in record["agreement"].items()
         if share or finding in record["stated"]
     ] or ["(no sample states a listed finding)"]
+
+
+def _location_lines(record: Record) -> list[str]:
+    """Only a finding head's maps have beaten the controls, so the others are left to the JSON."""
+    lines = [
+        f"image {entry['image'] + 1}, {_percent(entry['x'])} across, {_percent(entry['y'])} down: {entry['sentence']}"
+        for entry in record["locations"]
+        if entry["method"] == "finding head"
+    ]
+    if len(lines) < len(record["locations"]):
+        lines.append("(maps that no finding head gave are unreliable, and are in the JSON only)")
+    return lines or ["(no sentence states a finding)"]
+
+
+def _percent(share: float) -> str:
+    return f"{int(100 * share + 0.5)}%"
 
 
 def _row(label: str, text: str) -> str:

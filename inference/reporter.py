@@ -14,8 +14,10 @@ from cxrmate.imaging.sources import name_of
 from cxrmate.metrics import load_metric
 
 from .agreement import agreement
+from .attribution import keeping_features, sights
 from .consensus import consensus
 from .grouping import Job
+from .locating import locate_report
 from .sampling import draw_samples
 from .settings import Record, Settings, images_digest
 
@@ -94,8 +96,9 @@ class Reporter:
         sections = self.settings.sections
         inputs = self.processor(images=[list(study) for study in studies], sections=sections, return_tensors="pt")
         inputs = inputs.to(self.model.device)
-        with torch.no_grad():
-            inputs["image_embeds"] = self.model.see(inputs["input_ids"], inputs.pop("pixel_values")).embeds
+        with torch.no_grad(), keeping_features(self.model) as features:
+            seen = self.model.see(inputs["input_ids"], inputs.pop("pixel_values"))
+        inputs["image_embeds"] = seen.embeds
         samples = draw_samples(self.model, self.processor, inputs, self.settings) if self.settings.sampled else []
         if self.metric:
             reports = [consensus(drawn, self.metric) for drawn in samples]
@@ -103,6 +106,10 @@ class Reporter:
             reports = self.processor.decode_reports(self.model.generate(**inputs, **self.settings.generate_arguments()))
         if self.settings.agreement:
             reports = [report | agreement(report, drawn) for report, drawn in zip(reports, samples, strict=True)]
+        if self.settings.locate:
+            encoded = sights(self.model, inputs["input_ids"], seen, features)
+            for report, sight, images in zip(reports, encoded, studies, strict=True):
+                report["locations"] = locate_report(self.model, self.processor, sight, images, report, only_stated=True)
         unasked = {name: None for name in SECTIONS if sections not in ("both", name)}
         return [report | unasked for report in reports]
 

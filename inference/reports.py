@@ -38,6 +38,7 @@ def generate(
             study of each folder; "all" makes one study of everything.
         workers: how many threads read images.
         settings: `sections` ("both", "findings" or "impression"), `num_beams` and `max_new_tokens`;
+            `locate` (True adds `locations`, as `cxrmate.locate` gives them, for the sentences that state a finding);
             `agreement` (True adds the share of samples that state each finding), `consensus` (a metric's name, under
             which the most typical sample becomes the report), and for those two `samples` and `temperature`;
             `any_image` (True writes a report even for a picture that is no upright chest X-ray).

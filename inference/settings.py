@@ -30,6 +30,7 @@ class Settings:
     samples: int = SAMPLES
     temperature: float = TEMPERATURE
     any_image: bool = False  # write a report even for a picture that is no upright chest X-ray
+    locate: bool = False  # add where the model looked for each sentence that states a finding
 
     def __post_init__(self) -> None:
         if self.sections not in SECTION_CHOICES:

@@ -21,13 +21,15 @@ def test_agreement_counts_what_samples_state_even_if_the_report_does_not():
         report("Mild cardiomegaly. Small left pleural effusion."),
         report("The lungs are clear."),
     ]
-    written = report("The heart is enlarged.", "Rib fracture.")
+    written = report("The heart is enlarged. No effusion.", "Rib fracture.")
     result = agreement(written, samples)
     shares = {finding: share for finding, share in result["agreement"].items() if share}
     assert list(shares.items()) == [("Cardiomegaly", 0.75), ("Pleural Effusion", 0.25), ("No Finding", 0.25)]
     assert result["stated"] == ["Cardiomegaly", "Fracture"]
     text = format_record({"study_id": "1", "images": [], "model": "m"} | written | result)
-    assert all(line in text for line in (" 75%  Cardiomegaly\n", " 25%  Pleural Effusion (left out", "  0%  Fracture"))
+    for line in ("75%  Cardiomegaly (stated)", "25%  Pleural Effusion (denied)", "25%  of the samples state no abn"):
+        assert line in text
+    assert "  0%  Fracture (stated)" in text
     assert "Edema" not in text
 
 
