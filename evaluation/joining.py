@@ -2,15 +2,18 @@
 
 import unicodedata
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
+from typing import Any
 
 from cxrmate.data.manifest import read_manifest
 from cxrmate.data.study import Study
 from cxrmate.decoding.sections import SECTIONS
-from cxrmate.files.tables import read_rows
+
+from .probabilities import read_probabilities
 
 IDS_SHOWN = 10
+_FIELDS = [field for field in fields(Study) if field.name != "extra"]
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,7 @@ class System:
     studies: dict[str, Study]
     failed: frozenset[str]  # the ids whose record holds an error instead of a report
     cut: frozenset[str] | None  # the ids whose report was cut at the length limit; None if the file does not say
+    probabilities: dict[str, dict[str, float]]  # by id, for the records that have them
 
     def wrote(self, section: str) -> bool:
         return any(getattr(study, section) is not None for study in self.studies.values())
@@ -34,17 +38,24 @@ def text_of(study: Study, sections: Sequence[str]) -> str:
     return unicodedata.normalize("NFC", study.report if len(sections) > 1 else getattr(study, sections[0]) or "")
 
 
+def columns_of(study: Study) -> dict[str, Any]:
+    """What the manifest says of a study, as a reward gets it."""
+    known = {field.name: getattr(study, field.name) for field in _FIELDS}
+    return dict(study.extra or {}) | known
+
+
 def read_system(path: str | Path) -> System:
     studies = {study.study_id: study for study in read_manifest(path, need_images=False)}
     failed, cut = set(), {}
-    for _, row in read_rows(path, ["study_id"]):
-        study_id = str(row["study_id"]).strip()
+    for study_id, study in studies.items():
+        row = study.extra or {}
         if isinstance(row.get("error"), str) and row["error"].strip():
             failed.add(study_id)
         if "truncated" in row:
             cut[study_id] = str(row["truncated"]).strip().lower() in ("true", "1", "1.0", "yes")
-    system = System(Path(path), studies, frozenset(failed), frozenset(filter(cut.get, cut)) if cut else None)
-    if not any(map(system.wrote, SECTIONS)):
+    was_cut = frozenset(filter(cut.get, cut)) if cut else None
+    system = System(Path(path), studies, frozenset(failed), was_cut, read_probabilities(studies.values(), path))
+    if not (system.probabilities or any(map(system.wrote, SECTIONS))):
         cause = "every record is an error" if len(failed) == len(studies) else "no `findings` or `impression` column"
         raise ValueError(f"{path}: no reports to score: {cause}")
     return system

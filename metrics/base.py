@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import OrderedDict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,8 @@ from .language import require_english
 from .text import normalise
 
 PAIRS_AT_ONCE = 1024  # bounds the memory that parsed texts take, whatever the size of the corpus
+
+Columns = Sequence[Mapping[str, Any]]  # for each pair, what the manifest says of its study
 
 
 class Reader:
@@ -34,6 +36,10 @@ class Reader:
         return [found[keys[text]] for text in texts]
 
 
+def ratio(numerator: np.ndarray, denominator: np.ndarray, undefined: float = 0.0) -> np.ndarray:
+    return np.divide(numerator, denominator, out=np.full(np.shape(numerator), undefined), where=denominator > 0)
+
+
 class Metric(ABC):
     """A score of predictions against references, where higher is better and 1 is best.
 
@@ -43,6 +49,7 @@ class Metric(ABC):
 
     whole_reports = False  # whether it is also reported on both sections joined
     english_only = False
+    costly = False  # whether its controls should make do with fewer pairs
 
     def __init__(self, name: str, read: Reader, **settings: object) -> None:
         self.name, self.read = name, read
@@ -52,8 +59,12 @@ class Metric(ABC):
     def compare(self, prediction: Any, reference: Any) -> Sequence[float]:
         """The statistics of one pair of parsed texts."""
 
+    def corpus_scores(self, mean_rows: np.ndarray) -> np.ndarray:
+        """The score of each of several corpora, such as resamples, from its mean row."""
+        return mean_rows[:, 0]
+
     def corpus_score(self, mean_row: np.ndarray) -> float:
-        return float(mean_row[0])
+        return float(self.corpus_scores(mean_row[None])[0])
 
     def report_score(self, row: np.ndarray) -> float:
         return self.corpus_score(row)
@@ -62,8 +73,8 @@ class Metric(ABC):
         """Texts that are no one's report, but may score well as the answer to every study."""
         return []
 
-    def statistics(self, predictions: Sequence[str], references: Sequence[str]) -> np.ndarray:
-        """One row for each pair, in their order."""
+    def statistics(self, predictions: Sequence[str], references: Sequence[str], columns: Columns = ()) -> np.ndarray:
+        """One row for each pair, in their order. Most metrics ignore `columns`."""
         if isinstance(predictions, str) or isinstance(references, str):
             raise TypeError(f"{self.name} takes lists of texts, not one text")
         if len(predictions) != len(references):

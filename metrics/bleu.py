@@ -3,13 +3,12 @@
 from collections import Counter
 from collections.abc import Sequence
 from importlib.metadata import version
-from typing import Any
 
 import numpy as np
 from sacrebleu.metrics import BLEU
 from sacrebleu.metrics.helpers import extract_all_word_ngrams
 
-from .base import Metric, Reader
+from .base import Metric, Reader, ratio
 from .registry import Options
 
 ORDER = 4
@@ -26,19 +25,18 @@ class Bleu(Metric):
             matches[len(ngram) - 1] += min(ours[ngram], theirs[ngram])
         return [*matches, *(max(0, length - order) for order in range(ORDER)), length, reference_length]
 
-    def corpus_score(self, mean_row: np.ndarray) -> float:
-        # sacrebleu takes whole numbers, and unsmoothed BLEU is the same at any scale.
-        return _bleu(mean_row * 1e12, smooth_method="none")
+    def corpus_scores(self, mean_rows: np.ndarray) -> np.ndarray:
+        matches, totals, (length, reference_length) = np.split(mean_rows.T, [ORDER, 2 * ORDER])
+        brevity = np.exp(np.minimum(0, 1 - ratio(reference_length, length)))
+        return np.minimum(1, brevity * ratio(matches, totals).prod(0) ** (1 / ORDER))
 
     def report_score(self, row: np.ndarray) -> float:
         # sacrebleu's sentence BLEU. Unsmoothed, every report without a matching 4-gram would tie at 0.
-        return _bleu(row, smooth_method="exp", effective_order=True)
-
-
-def _bleu(row: np.ndarray, **smoothing: Any) -> float:
-    *counts, length, reference_length = map(round, row.tolist())
-    bleu = BLEU.compute_bleu(counts[:ORDER], counts[ORDER:], length, reference_length, **smoothing)
-    return min(1.0, bleu.score / 100)
+        *counts, length, reference_length = map(round, row.tolist())
+        bleu = BLEU.compute_bleu(
+            counts[:ORDER], counts[ORDER:], length, reference_length, smooth_method="exp", effective_order=True
+        )
+        return min(1.0, bleu.score / 100)
 
 
 def load(names: Sequence[str], options: Options) -> list[Metric]:

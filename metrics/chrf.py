@@ -8,7 +8,7 @@ import numpy as np
 from sacrebleu.metrics import CHRF
 from sacrebleu.metrics.helpers import extract_all_char_ngrams
 
-from .base import Metric, Reader
+from .base import Metric, Reader, ratio
 from .registry import Options
 
 
@@ -22,13 +22,11 @@ class Chrf(Metric):
             row += [ours.total() if theirs else 0, theirs.total(), matches]
         return row
 
-    def corpus_score(self, mean_row: np.ndarray) -> float:
-        ours, theirs, matches = mean_row.reshape(-1, 3).T
-        usable = (ours > 0) & (theirs > 0)
-        if not matches.any():
-            return 0.0
-        precision, recall = (float((matches[usable] / count[usable]).mean()) for count in (ours, theirs))
-        return (1 + CHRF.BETA**2) * precision * recall / (CHRF.BETA**2 * precision + recall)
+    def corpus_scores(self, mean_rows: np.ndarray) -> np.ndarray:
+        ours, theirs, matches = mean_rows.reshape(len(mean_rows), -1, 3).T
+        lengths = ((ours > 0) & (theirs > 0)).sum(0)  # a short text has no long runs
+        precision, recall = (ratio(ratio(matches, count).sum(0), lengths) for count in (ours, theirs))
+        return ratio((1 + CHRF.BETA**2) * precision * recall, CHRF.BETA**2 * precision + recall)
 
 
 def load(names: Sequence[str], options: Options) -> list[Metric]:

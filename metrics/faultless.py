@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Sequence
 
-from .base import Metric, Reader
+import numpy as np
+
+from .base import Columns, Metric, Reader
 from .faults import comparisons, contradictions, loops
 from .labeller import rules_digest
 from .registry import Options
@@ -27,6 +29,19 @@ class Faultless(Metric):
     def compare(self, prediction: bool, reference: bool) -> list[float]:
         return [prediction]
 
+    def exploits(self, references: Sequence[str]) -> list[str]:
+        return ["Normal."]
+
+
+class NoInventedComparison(Faultless):
+    def statistics(self, predictions: Sequence[str], references: Sequence[str], columns: Columns = ()) -> np.ndarray:
+        """A study that has a prior may be compared with it."""
+        rows = super().statistics(predictions, references)
+        for at, study in enumerate(columns):
+            if study.get("prior"):
+                rows[at] = has_words(predictions[at])
+        return rows
+
 
 def load(names: Sequence[str], options: Options) -> list[Metric]:
-    return [Faultless(name) for name in names]
+    return [(NoInventedComparison if name == "no-invented-comparison" else Faultless)(name) for name in names]

@@ -1,11 +1,12 @@
 """Faults that a report shows without its reference: it contradicts itself, compares, or loops."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from cxrmate.files.sentences import split_sentences
 
-from .labeller import ABNORMAL, Mention, Status, mentions
+from .labeller import ABNORMAL, SENTENCES_KEPT, Mention, Status, mentions
 from .lexicon import DEVICES
 
 LOOP_WORDS = 10
@@ -80,13 +81,20 @@ class Contradiction(NamedTuple):
 
 def contradictions(text: str) -> list[Contradiction]:
     """One entry for each sentence of an English report that rules out a finding which another sentence states."""
-    sentences = [(sentence, mentions(sentence)) for sentence in split_sentences(text)]
-    stated = {label: sentence for sentence, found in sentences for label in _firmly_stated(sentence.lower(), found)}
+    sentences = [(sentence, *_claims(sentence)) for sentence in split_sentences(text)]
+    stated = {label: sentence for sentence, labels, _ in sentences for label in labels}
     clashes = []
-    for sentence, found in sentences:
-        if labels := [label for label in _ruled_out(sentence.lower(), found) if label in stated]:
+    for sentence, _, ruled_out in sentences:
+        if labels := [label for label in ruled_out if label in stated]:
             clashes.append(Contradiction(labels[0], stated[labels[0]], sentence))
     return clashes
+
+
+@lru_cache(maxsize=SENTENCES_KEPT)
+def _claims(sentence: str) -> tuple[list[str], list[str]]:
+    """The findings that a sentence states, and those that it rules out."""
+    found = mentions(sentence)
+    return _firmly_stated(sentence.lower(), found), _ruled_out(sentence.lower(), found)
 
 
 def _firmly_stated(sentence: str, found: list[Mention]) -> list[str]:
@@ -112,6 +120,7 @@ def _ruled_out(sentence: str, found: list[Mention]) -> list[str]:
     return [label for label in labels if label not in stated_here]
 
 
+@lru_cache(maxsize=SENTENCES_KEPT)
 def compares(sentence: str) -> bool:
     """Whether an English sentence claims to know an earlier study. "No prior study is available" does not."""
     return bool(COMPARISON.search(_NOT_SEEN.sub("", sentence))) and not _WISH.search(sentence)

@@ -1,6 +1,7 @@
 """Users' own functions, named as `module:function` or `file.py:function`."""
 
 import runpy
+import sys
 from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
@@ -15,6 +16,8 @@ def load_function(name: str) -> Callable[..., Any]:
             raise ValueError(f"{name}: there is no file {home}")
         namespace = runpy.run_path(home)
     else:
+        if "" not in sys.path:
+            sys.path.append("")  # a command, unlike `python -m`, does not look in the current folder
         try:
             namespace = vars(import_module(home))
         except ModuleNotFoundError as error:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .base import Metric, Reader
+from .base import Metric, Reader, ratio
 
 Labelled = tuple[frozenset[str], bool]  # the labels stated, and whether the report has any text
 
@@ -25,14 +25,17 @@ class LabelF1(Metric):
         return [*both, *((label in ours) + (label in theirs) for label in self.labels), written]
 
     def exploits(self, references: Sequence[str]) -> list[str]:
+        return self.commonest_lists([stated for stated, _ in self.read(references)])
+
+    def commonest_lists(self, studies: Sequence[frozenset[str]]) -> list[str]:
         """Lists of the commonest findings, of each length."""
-        counts = Counter(label for stated, _ in self.read(references) for label in stated - {"No Finding"})
+        counts = Counter(label for stated in studies for label in stated - {"No Finding"})
         ranked = [f"{label}." for label in sorted(self.labels, key=counts.__getitem__, reverse=True) if counts[label]]
         return [" ".join(ranked[: count + 1]) for count in range(len(ranked))]
 
-    def corpus_score(self, mean_row: np.ndarray) -> float:
-        both, stated = mean_row[:-1].reshape(2, -1) if self.macro else mean_row[:-1].reshape(2, -1, 1).sum(1)
-        return float(np.divide(2 * both, stated, out=np.zeros_like(both), where=stated > 0).mean())
+    def corpus_scores(self, mean_rows: np.ndarray) -> np.ndarray:
+        both, stated = np.split(mean_rows[:, :-1], 2, axis=1)
+        return ratio(2 * both, stated).mean(1) if self.macro else ratio(2 * both.sum(1), stated.sum(1))
 
     def report_score(self, row: np.ndarray) -> float:
         """Two reports that state none of the labels agree fully, but an empty prediction earns nothing."""

@@ -29,9 +29,10 @@ LABELS = (
     "No Finding",
 )
 ABNORMAL = tuple(label for label in LABELS if label not in ("No Finding", "Enlarged Cardiomediastinum"))
+SENTENCES_KEPT = 2**14  # reports repeat their sentences, so each reading is cached
 
 
-@lru_cache(maxsize=2**14)
+@lru_cache(maxsize=SENTENCES_KEPT)
 def _read(text: str) -> tuple[Mention, ...]:
     sentence = phrases.Sentence(text)
     found = scopes.Reading(sentence).found

@@ -1,6 +1,7 @@
 """Whether reports are in English, which the labeller, CheXbert and RadGraph need. Standard library only."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable
 
 # Common words of reports that belong to English alone.
@@ -22,28 +23,35 @@ FOREIGN = re.compile(
     r"|destr[ao]|sinistr[ao]|derech[ao]|izquierd[ao]|direit[ao]|esquerd[ao]|droite?|gauche|rechts|beidseits"
     r"|cuore|corazón|coração|c(?:oe|œ)ur|herz|cardiac[ao]|cardíac[ao]|normale[ns]?|norma|\w*befund|unauffällig\w*"
 )
+LEAST_FOREIGN_LETTERS, ENGLISH_WORD_WEIGHT = 6, 4  # both in letters
 # Any other language is known by its lack of English words, once a text has this many different words.
 MANY_WORDS, LEAST_ENGLISH_SHARE = 20, 0.03
 # A set of reports may have a few that only seem foreign.
-STRAY_REPORTS, STRAY_SHARE = 2, 0.05
+STRAY_REPORTS, STRAY_SHARE = 2, 0.01
+SAMPLE = 1000  # reports that are enough to judge a set by
+ADVICE = "; chrf works in any language"
 
 _WORD = re.compile(r"[^\W\d_]+")
 
 
 class NotEnglishError(ValueError):
-    """An English-only metric was given references in another language."""
+    """A metric was given references in a language that it cannot read."""
+
+
+def is_latin(text: str) -> bool:
+    letters = "".join(_WORD.findall(text))
+    return 2 * len(letters.encode("ascii", "ignore")) >= len(letters)
 
 
 def is_foreign(text: str) -> bool:
     """Whether the script or the words point to another language. Garbled English does not."""
-    words = _WORD.findall(text.lower())
-    letters = "".join(words)
-    if 2 * len(letters.encode("ascii", "ignore")) < len(letters):
-        return True
-    english = sum(word in ENGLISH for word in words)
-    # Two short words, as in "de novo" and "en face", are too little to go by.
-    foreign = sum(len(word) for word in words if word not in ENGLISH and FOREIGN.fullmatch(word))
-    return foreign > 2 + 4 * english
+    words = Counter(_WORD.findall(text.lower()))
+    english = sum(words[word] for word in ENGLISH.intersection(words))
+    foreign = [word for word in words if word not in ENGLISH and FOREIGN.fullmatch(word)]
+    # A long word tells more than a short one. One or two short ones, as in "en face", are too little to go by.
+    telling = sum(map(len, foreign)) >= LEAST_FOREIGN_LETTERS
+    outweighs = sum(len(word) * words[word] for word in foreign) > ENGLISH_WORD_WEIGHT * english
+    return (telling and outweighs) or not is_latin(text)
 
 
 def is_english(text: str) -> bool:
@@ -57,6 +65,7 @@ def is_english(text: str) -> bool:
 def mostly(test: Callable[[str], bool], reports: Iterable[str]) -> bool:
     """Whether `test` holds of the reports taken together, and of each but a stray few."""
     distinct = list(dict.fromkeys(reports))
+    distinct = distinct[:: max(1, len(distinct) // SAMPLE)]
     strays = sum(not test(report) for report in distinct)
     return strays <= max(STRAY_REPORTS, STRAY_SHARE * len(distinct)) and test("\n".join(distinct))
 
@@ -64,6 +73,4 @@ def mostly(test: Callable[[str], bool], reports: Iterable[str]) -> bool:
 def require_english(name: str, references: Iterable[str]) -> None:
     """Raises NotEnglishError, in the name of a metric or a reward, unless the references are in English."""
     if not mostly(is_english, references):
-        raise NotEnglishError(
-            f"{name} reads English only, and these references are in another language; chrf works in any language"
-        )
+        raise NotEnglishError(f"{name} reads English only, and these references are in another language{ADVICE}")

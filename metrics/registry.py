@@ -55,17 +55,19 @@ class Options:
 def load_metrics(names: Iterable[str], **options: Any) -> "list[Metric]":
     """Loads metrics in the order given, each once. Those that use the same model share it and its cache."""
     names = list(dict.fromkeys(names))
-    if unknown := [name for name in names if name not in _MODULES]:
-        raise ValueError(f"no metric is called {unknown[0]!r}; there are {', '.join(METRIC_NAMES)}")
-    require("metrics", *dict.fromkeys(need for name in names for need in _NEEDS.get(_MODULES[name], [])))
+    if unknown := [name for name in names if name not in _MODULES and ":" not in name]:
+        known = ", ".join(METRIC_NAMES)
+        raise ValueError(f"no metric is called {unknown[0]!r}; there are {known}, and your own as module:function")
+    modules = {name: _MODULES.get(name, "users") for name in names}
+    require("metrics", *dict.fromkeys(need for name in names for need in _NEEDS.get(modules[name], [])))
     loaded: dict[str, Metric] = {}
-    for module in dict.fromkeys(_MODULES[name] for name in names):
-        wanted = [name for name in names if _MODULES[name] == module]
+    for module in dict.fromkeys(modules.values()):
+        wanted = [name for name in names if modules[name] == module]
         metrics = import_module(f"{__package__}.{module}").load(wanted, Options(**options))
         loaded.update(zip(wanted, metrics, strict=True))
     return [loaded[name] for name in names]
 
 
 def load_metric(name: str, **options: Any) -> "Metric":
-    """Loads one of METRIC_NAMES. The keyword arguments are `device`, `dtype` and `weights`: see Options."""
+    """Loads one of METRIC_NAMES, or a user's `module:function`. The keyword arguments are those of Options."""
     return load_metrics([name], **options)[0]

@@ -9,6 +9,7 @@ from nltk.stem.porter import PorterStemmer
 from rouge_score.tokenize import tokenize
 
 from .base import Metric, Reader
+from .language import ADVICE, NotEnglishError, is_latin, mostly
 from .registry import Options
 
 
@@ -25,6 +26,12 @@ def common_subsequence_length(first: Sequence[str], second: Sequence[str]) -> in
 
 
 class RougeL(Metric):
+    def check_language(self, references: Sequence[str]) -> None:
+        if not mostly(is_latin, references):
+            raise NotEnglishError(
+                f"{self.name} reads only the letters a to z, and these references are in another script{ADVICE}"
+            )
+
     def compare(self, prediction: list[str], reference: list[str]) -> list[float]:
         return [2 * common_subsequence_length(prediction, reference) / max(1, len(prediction) + len(reference))]
 

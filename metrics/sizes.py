@@ -55,7 +55,7 @@ AFTER = re.compile(
 BEFORE = re.compile(rf"(?<!\S)(?:(?:{_SIZE}) )?(?:(?:{STABLE}|{LINKS_BEFORE}) ){{0,6}}$")
 REACH_BEFORE = 80  # characters
 _STATUS = {"normal": Status.NEGATIVE, "borderline": Status.UNCERTAIN, "enlarged": Status.POSITIVE}
-_STABLE = re.compile(STABLE)
+_STABLE = re.compile(rf"\b(?:{STABLE})\b")
 
 
 def read_size(words: str, start: int, end: int) -> tuple[Status, int, int] | None:
@@ -68,4 +68,7 @@ def read_size(words: str, start: int, end: int) -> tuple[Status, int, int] | Non
         if side.lastgroup:
             return _STATUS[side.lastgroup], min(start, side.start()), max(end, side.end())
     # CheXbert's convention: a size that is only called stable may be normal or not.
-    return (Status.UNCERTAIN, start, end) if any(_STABLE.search(side[0]) for side in sides) else None
+    for side in sides:
+        if stable := _STABLE.search(words, *side.span()):
+            return Status.UNCERTAIN, min(start, stable.start()), max(end, stable.end())
+    return None

@@ -1,5 +1,6 @@
 import json
 import random
+import re
 
 import pytest
 
@@ -46,7 +47,7 @@ def command(save, capsys):
         files = [save("predictions", predictions), save("references", references)]
         assert main(["evaluate", *map(str, [*files, "--resamples", 200, *options])]) == status
         printed = capsys.readouterr()
-        assert not (printed.out if status else printed.err)
+        assert not (printed.out if status else re.sub(r"\r[^\r\n]*", "", printed.err))  # but a progress bar
         return printed.err if status else json.loads(printed.out) if "--json" in options else printed.out
 
     return run

@@ -6,8 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cxrmate.evaluation import controls, evaluate
+from cxrmate.evaluation import evaluate, scoring
 from cxrmate.evaluation.bootstrap import estimate
+from cxrmate.evaluation.controls import Section
+from cxrmate.evaluation.joining import read_system
 from cxrmate.metrics import load_metric
 from cxrmate.metrics.faults import loops
 
@@ -34,7 +36,7 @@ def test_guessing_seldom_passes_for_skill(save, studies, guesses):
 
 
 def test_the_controls_equal_their_definitions(command, studies, guesses, monkeypatch):
-    monkeypatch.setattr(controls, "STUDIES_AT_ONCE", 5)
+    monkeypatch.setattr(scoring, "STUDIES_AT_ONCE", 5)
     ours, theirs = ([each["findings"] for each in side[:12]] for side in (guesses(), studies))
     others = list(permutations(range(12), 2))
     for name, result in command(guesses()[:12], studies[:12], "--json")["findings"].items():
@@ -53,13 +55,17 @@ def test_listing_every_common_finding_does_not_beat_the_fixed_report(command, st
     assert result["fixed"]["score"] >= result["score"] == pytest.approx(0.25)
 
 
-def test_a_small_cache_is_enough_to_parse_each_prediction_about_once():
+def test_a_small_cache_is_enough_to_parse_each_prediction_about_once(save):
     metric, parsed = load_metric("rouge-l"), Counter()
     parse = metric.read.parse
     metric.read.parse, metric.read.size = lambda texts: parsed.update(texts) or parse(texts), 1024
-    ids = [str(number) for number in range(1500)]
-    section = controls.Section(ids, [f"theirs {each}" for each in ids], [f"ours {each}" for each in ids])
-    controls.score_section(section, [metric], 100, 0, lambda done: None)
+    ours, theirs = (
+        read_system(save(side, [{"study_id": at, "findings": f"{side} {at}"} for at in range(1500)]))
+        for side in ("ours", "theirs")
+    )
+    section = Section(list(theirs.studies.values()), list(range(1500)), ["findings"], [ours], [metric])
+    for start in range(0, 1500, scoring.STUDIES_AT_ONCE):
+        section.take(range(start, start + scoring.STUDIES_AT_ONCE))
     assert len(parsed) == 3000 and parsed.total() < 3050
 
 
@@ -85,6 +91,30 @@ def test_comparing_two_systems(command, save, studies, guesses):
     assert compared["difference"] == pytest.approx(1 - alone["score"]) and compared["beaten"]
     assert "+0.0000  [0.0000, 0.0000]  1.000" in command(guesses(), studies, "--compare", other)
     assert "other.jsonl" in command(studies, studies, "--compare", save("other", studies[1:]), status=1)
+
+
+def test_the_closing_lines_say_which_system_is_worse(command, save, studies, guesses):
+    closing = command(guesses(), studies, "--compare", save("good", studies)).split("\n\n")[-1]
+    assert "predictions.jsonl is significantly worse than" in closing and "better" not in closing
+    assert "good.jsonl on bleu4, rouge-l, findings-f1, abnormal-f1." in closing
+    assert "worse" not in command(studies, studies, "--compare", save("poor", guesses()))
+    assert "no significant difference" in command(studies, studies, "--compare", save("same", studies))
+
+
+def test_contradictions_and_invented_comparisons_are_counted(command, studies):
+    predictions = [study | {"findings": "Mild edema.", "impression": "Edema."} for study in studies]
+    predictions[:6] = [record | {"impression": "The lungs are clear."} for record in predictions[:6]]
+    predictions[30:] = [record | {"findings": "Edema, unchanged from the prior study."} for record in predictions[30:]]
+    # Twenty of those that compare had a prior, by the record or by the manifest.
+    predictions[40:50] = [record | {"prior": "s0"} for record in predictions[40:50]]
+    studies[50:] = [study | {"prior": "s0"} for study in studies[50:]]
+    found = command(predictions, studies, "--json", "--metrics", "no-contradiction,no-invented-comparison")
+    assert found["texts"]["findings"]["predictions"]["contradiction_share"] == 0
+    assert found["texts"]["both"]["predictions"]["contradiction_share"] == 0.1
+    assert found["texts"]["both"]["predictions"]["invented_comparison_share"] == 10 / 40
+    assert found["both"]["no-contradiction"]["score"] == pytest.approx(0.9)
+    assert found["both"]["no-invented-comparison"]["score"] == pytest.approx(50 / 60)
+    assert "both: 25% of the texts compare with an earlier study that was not given." in found["verdicts"]
 
 
 def test_the_signature_changes_with_each_setting(command, studies):

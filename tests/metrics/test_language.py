@@ -36,6 +36,12 @@ def test_english_references_do_not_hide_foreign_ones(reports):
         load_metric("findings-f1").score(reports + FOREIGN, reports + FOREIGN)
 
 
+def test_rouge_refuses_a_script_that_it_would_drop():
+    assert load_metric("rouge-l").score(FOREIGN[:1], FOREIGN[:1]) == 1
+    with pytest.raises(ValueError, match="letters a to z"):
+        load_metric("rouge-l").rewards(["5 毫米结节"], ["5 厘米肿块"])
+
+
 @pytest.mark.parametrize("name", ["chrf", "no-loop"])
 def test_some_metrics_read_any_language(name):
     assert load_metric(name).rewards(FOREIGN, FOREIGN) == pytest.approx([1] * len(FOREIGN))
