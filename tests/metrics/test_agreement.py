@@ -38,8 +38,9 @@ def check_bleu(predictions, references):
 def check_rouge(predictions, references):
     metric, scorer = load_metric("rouge-l"), RougeScorer(["rougeL"], use_stemmer=True)
     each = [scores["rougeL"].fmeasure for scores in map(scorer.score, rrg24(references), rrg24(predictions))]
-    assert metric.score(predictions, references) == close(np.mean(each))
-    assert metric.rewards(predictions, references) == close(each)
+    # `score` and `rewards` would refuse the references that are in another script.
+    assert metric.corpus_score(metric.statistics(predictions, references).mean(0)) == close(np.mean(each))
+    assert metric.similarities(predictions, references) == close(each)
 
 
 @pytest.mark.parametrize("check", [check_bleu, check_rouge])
