@@ -4,6 +4,7 @@ A path goes on through an archive as through a folder: study.zip/DICOM/IM1.
 """
 
 import os
+import threading
 import zipfile
 from dataclasses import dataclass
 from functools import lru_cache
@@ -12,7 +13,7 @@ from typing import IO, Any
 
 SIGNATURES = (b"PK\x03\x04", b"PK\x05\x06")  # the first member, and the end of an empty archive
 ENCRYPTED = 0x1  # a bit of a member's flags
-OPEN_ARCHIVES = 4
+OPEN_ARCHIVES = 16
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,9 +51,12 @@ def read_members(file: Any, name: str) -> dict[str, Member]:
 
 
 def members_of(path: Path) -> dict[str, Member]:
-    """As `read_members`. The list is kept, since each image of a large archive would otherwise read it again."""
+    """As `read_members`. The list is kept, since each image of a large archive would otherwise read it again.
+
+    Each process and thread keeps its own: in some releases of Python 3.12, readers of one archive move each other.
+    """
     status = path.stat()
-    return _kept_members(path, (status.st_ino, status.st_size, status.st_mtime_ns, os.getpid()))
+    return _kept_members(path, (status.st_ino, status.st_size, status.st_mtime_ns, os.getpid(), threading.get_ident()))
 
 
 @lru_cache(OPEN_ARCHIVES)

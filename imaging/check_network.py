@@ -38,8 +38,9 @@ def _within_margins(spreads: np.ndarray) -> tuple[float, float]:
 
 def local_mean(pixels: Tensor, side: int = NEIGHBOURHOOD) -> Tensor:
     """The means of squares of `side` pixels, enlarged again. Products of small matrices are the fastest way."""
-    shrink = F.avg_pool1d(torch.eye(SIDE), side)
-    enlarge = F.interpolate(torch.eye(SIDE // side)[None], size=SIDE, mode="linear")[0]
+    identity, squares = torch.eye(SIDE, dtype=pixels.dtype, device=pixels.device), SIDE // side
+    shrink = F.avg_pool1d(identity, side)
+    enlarge = F.interpolate(identity[None, :squares, :squares], size=SIDE, mode="linear")[0]
     return enlarge.T @ (shrink.T @ (pixels @ shrink)) @ enlarge
 
 

@@ -67,7 +67,7 @@ def write_weights_module(folder: Path) -> None:
 def check_picture(grey: Image.Image, weights: bytes | None = None) -> Verdict:
     """`grey` is the whole picture, as `read_image` gives it."""
     pixels = torch.from_numpy(thumbnail(grey)).float() / WHITE
-    with torch.device("cpu"), torch.autocast("cpu", enabled=False):
+    with torch.autocast("cpu", enabled=False):
         shares = load_network(weights)(pixels[None, None])[0].softmax(0)
     positive, negative = shares[:OTHER].view(CHEST_CLASSES)
     upright, turned = positive[0], positive[1:]

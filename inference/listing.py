@@ -80,7 +80,8 @@ def _images_among(sources: Mapping[str, Any], skipped: Counter[str]) -> list[Ima
                 continue
         except NotAnImageError as error:
             meant = name.lower().endswith(IMAGE_SUFFIXES) and not error.is_dicom and not name.startswith(discs)
-            if not meant and not Path(name_of(source)).is_dir():
+            unlisted = isinstance(source, str) and os.path.isdir(source)  # noqa: PTH112 (Path's raises on long names)
+            if not meant and not unlisted:
                 skipped["not an image"] += 1
                 continue
         except ValueError:

@@ -64,6 +64,7 @@ def main() -> None:
     parser.add_argument("pictures", type=Path, help="what shrink.py wrote")
     parser.add_argument("output", type=Path)
     parser.add_argument("--steps", type=int, required=True)
+    parser.add_argument("--stop", type=int, help="end at this step, before the rate has fallen")
     parser.add_argument("--rate", type=float, default=4e-3)
     parser.add_argument("--start", type=Path, help="weights to go on from")
     parser.add_argument("--kinds", nargs="*", default=[], help="the folders of not_chest/ to train on")
@@ -78,7 +79,8 @@ def main() -> None:
     optimiser = torch.optim.AdamW(network.parameters(), options.rate, weight_decay=0.05, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, options.rate, options.steps, pct_start=0.05)
     losses = []
-    for step in range(1, options.steps + 1):
+    last = options.stop or options.steps
+    for step in range(1, last + 1):
         pixels, classes = batches.next()
         with torch.autocast("cpu", torch.bfloat16):
             logits = network(pixels)
@@ -88,7 +90,7 @@ def main() -> None:
         optimiser.step()
         schedule.step()
         losses.append(loss.item())
-        if step % REPORT_EVERY == 0 or step == options.steps:
+        if step % REPORT_EVERY == 0 or step == last:
             print(f"step {step}: loss {np.mean(losses[-REPORT_EVERY:]):.3f}, {time.process_time():.0f} s", flush=True)
             save(network, options.output)
 
