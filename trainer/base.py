@@ -19,7 +19,7 @@ from .arguments import DEFAULT_METRIC, ReportArguments
 from .calibration import calibrate, calibration_of
 from .image_cache import ImageCache
 from .selection import Selection
-from .validation import ReportScorer, Scores, head_scores, overall_score
+from .validation import ReportScorer, Scores, follows_prompt, head_scores, overall_score, prompt_probes
 
 
 class EpochTeller(TrainerCallback):
@@ -86,7 +86,9 @@ class ReportTrainer(Trainer):
                 calibrate(self.head, self.start_calibration, logits, states)
             scores |= head_scores(self.head, logits, states)
         if reported := [example for example in examples if example.reference]:
-            scores |= self.score_reports(reported, self._write_reports(reported))
+            scores |= self.score_reports(reported, self.write_reports(reported))
+        if probes := prompt_probes(self.body.config.finding_labels, self.train_dataset or (), examples):
+            scores["follows_prompt"] = follows_prompt(probes, self.texts(self._generate(probes)))
         scores = {DEFAULT_METRIC: overall_score(scores), **scores}
         if validating:
             self.last_scores = step, scores
@@ -99,8 +101,11 @@ class ReportTrainer(Trainer):
 
     def score_reports(self, examples: Sequence[Example], sequences: Sequence[list[int]]) -> Scores:
         """`sequences` are the ids after each prompt's [BOS]."""
-        written = [report_text(report) for report in self.processing_class.decode_reports(sequences)]
-        return (self.scorer or ReportScorer(examples, self.args))(written, [example.reference for example in examples])
+        scorer = self.scorer or ReportScorer(examples, self.args)
+        return scorer(self.texts(sequences), [example.reference for example in examples])
+
+    def texts(self, sequences: Sequence[list[int]]) -> list[str]:
+        return [report_text(report) for report in self.processing_class.decode_reports(sequences)]
 
     def _teacher_forced(self, examples: Sequence[Example]) -> tuple[Scores, Tensor, Tensor]:
         """The mean loss, and a finding head's logits beside the true states."""
@@ -118,8 +123,11 @@ class ReportTrainer(Trainer):
         )
         return {"loss": float((losses * tokens).sum() / tokens.sum())}, logits, states
 
-    def _write_reports(self, examples: Sequence[Example]) -> list[list[int]]:
+    def write_reports(self, examples: Sequence[Example]) -> list[list[int]]:
         """As in use: the findings in the prompt are the head's."""
+        return self._generate([replace(example, present={}) for example in examples])
+
+    def _generate(self, examples: Sequence[Example]) -> list[list[int]]:
         options = {"max_new_tokens": self.max_new_tokens}
         if self.args.generation_num_beams:
             options["num_beams"] = self.args.generation_num_beams
@@ -129,7 +137,7 @@ class ReportTrainer(Trainer):
             for ids in self.model.generate(**inputs, **options).tolist():
                 yield [token for token in ids[ids.index(bos) + 1 :] if token != pad]
 
-        return self._each([replace(example, present={}) for example in examples], self.eval_collator.prompts, run)
+        return self._each(examples, self.eval_collator.prompts, run)
 
     @torch.no_grad()
     def _each(self, examples: Sequence[Example], collate: Any, run: Callable[[dict[str, Any]], Any]) -> list[Any]:

@@ -14,7 +14,6 @@ from torch.nn.utils.rnn import pad_sequence
 
 from cxrmate.data.collation import Collator, Example
 from cxrmate.decoding.grammar import Grammar
-from cxrmate.decoding.sections import report_text
 from cxrmate.generation_cxrmate import seeded_draws
 
 from .arguments import RLArguments
@@ -72,7 +71,7 @@ class EASTTrainer(ReportTrainer):
             rollouts = roll_out(self.model, prompts, draws, args.top_k)
 
         sequences = [self._unpadded(ids) for ids in rollouts.flatten(0, 1).tolist()]
-        texts, flat = self._rewarded([e for e in examples for _ in range(rollouts.shape[1])], sequences)
+        texts, flat = self.rewarded([e for e in examples for _ in range(rollouts.shape[1])], sequences)
         rewards = torch.tensor(flat, device=rollouts.device).view(rollouts.shape[:2])
         rewards, baseline = rewards[:, :group], baselines(rewards, group)
 
@@ -92,7 +91,7 @@ class EASTTrainer(ReportTrainer):
         return losses.sum() * args.world_size / num_items_in_batch  # the processes' gradients are averaged
 
     def score_reports(self, examples: Sequence[Example], sequences: Sequence[list[int]]) -> Scores:
-        return super().score_reports(examples, sequences) | {"reward": fmean(self._rewarded(examples, sequences)[1])}
+        return super().score_reports(examples, sequences) | {"reward": fmean(self.rewarded(examples, sequences)[1])}
 
     def log(self, logs: dict[str, float], *args: Any, **kwargs: Any) -> None:
         """Adds means since the last log."""
@@ -104,8 +103,8 @@ class EASTTrainer(ReportTrainer):
     def _unpadded(self, ids: list[int]) -> list[int]:
         return [token for token in ids if token != self.body.config.pad_token_id]
 
-    def _rewarded(self, examples: Sequence[Example], sequences: Sequence[list[int]]) -> tuple[list[str], list[float]]:
-        texts = [report_text(report) for report in self.processing_class.decode_reports(sequences)]
+    def rewarded(self, examples: Sequence[Example], sequences: Sequence[list[int]]) -> tuple[list[str], list[float]]:
+        texts = self.texts(sequences)
         arguments = reward_columns(examples, self.other_columns)
         arguments |= {"prompts": [""] * len(texts), "completions": texts, "completion_ids": list(sequences)}
         return texts, checked_rewards(self.reward, "function", arguments)

@@ -1,6 +1,9 @@
 """A model's scores on the validation studies, among them one that sees whether it looks at the image."""
 
+import random
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import cycle
 from statistics import fmean
 from typing import Any
 
@@ -10,13 +13,15 @@ from torch import Tensor
 from cxrmate.data.collation import Example
 from cxrmate.encoders.finding_head import UNKNOWN
 from cxrmate.metrics import load_metric
+from cxrmate.metrics.labeller import ABNORMAL, stated_findings
 from cxrmate.metrics.language import is_english, mostly
 
 from .arguments import DEFAULT_METRIC, ReportArguments
 
 TEXT_WEIGHT = 0.5  # of chrF in `score`; the findings weigh 1
 SHUFFLES = 5
-OWN_METRICS = (DEFAULT_METRIC, "loss", "reward", "finding_f1", "finding_auroc", "chrf_above_shuffled")
+PROBES = 64
+OWN_METRICS = (DEFAULT_METRIC, "loss", "reward", "finding_f1", "finding_auroc", "follows_prompt", "chrf_above_shuffled")
 
 Scores = dict[str, float]
 
@@ -39,6 +44,35 @@ class ReportScorer:
         shuffled = fmean(self.metrics["chrf"].score([*written[n:], *written[:n]], references) for n in shifts)
         distinct = len(set(written)) / len(written)
         return scores | {"chrf_above_shuffled": scores["chrf"] - shuffled, "distinct_reports": distinct}
+
+
+def prompt_probes(names: Sequence[str], train: Sequence[Example], validation: Sequence[Example]) -> list[Example]:
+    """Validation images with other findings in their prompts: each alone, and those of abnormal training studies.
+
+    A few validation studies have too few findings to show that a decoder has stopped saying them. These show it, for
+    the findings that the labeller reads. There are none for another language.
+    """
+    readable, reported = [name for name in names if name in ABNORMAL], [e for e in validation if e.reference]
+    if not (readable and reported and mostly(is_english, [example.reference for example in reported])):
+        return []
+    together = [example.present for example in train if any(map(example.present.get, readable))]
+    prompts = [{name: True} for name in readable] + random.Random(0).sample(together, min(len(together), PROBES))
+    return [
+        Example(
+            replace(example.study, images=example.study.images[:1]), "", dict.fromkeys(names, False) | dict(present)
+        )
+        for example, present in zip(cycle(reported), prompts[:PROBES], strict=False)
+    ]
+
+
+def follows_prompt(probes: Sequence[Example], written: Sequence[str]) -> float:
+    """F1 between the findings that the prompts give and those that the reports state."""
+    both = either = 0
+    for probe, text in zip(probes, written, strict=True):
+        prompted = {name for name in ABNORMAL if probe.present.get(name)}
+        stated = stated_findings(text).intersection(ABNORMAL, probe.present)
+        both, either = both + len(prompted & stated), either + len(prompted) + len(stated)
+    return 2 * both / either
 
 
 def head_scores(head: Any, logits: Tensor, states: Tensor) -> Scores:
@@ -65,5 +99,6 @@ def overall_score(scores: Scores) -> float:
     """
     if "chrf" not in scores:
         return scores.get("finding_auroc", -scores["loss"])
-    findings = next(scores[name] for name in ("abnormal-f1", "finding_f1", "chrf_above_shuffled") if name in scores)
-    return findings + TEXT_WEIGHT * scores["chrf"]
+    # With a head, seeing and saying are measured apart, which is far steadier on few studies than the reports' F1.
+    told = next(scores[name] for name in ("follows_prompt", "abnormal-f1", "chrf_above_shuffled") if name in scores)
+    return scores.get("finding_auroc", 0) + told + TEXT_WEIGHT * scores["chrf"]
