@@ -22,12 +22,17 @@ gpu:
 	PYTHONPATH=$(CURDIR)/.typing $(PYTHON) -m pytest -q -m gpu tests/model
 	PYTHONPATH=$(CURDIR)/.typing $(PYTHON) benchmarks/generation.py --device cuda
 
-# make openi-small DATASET=studies.jsonl
+# make openi-small OPENI=FOLDER NIH=MANIFEST; see recipes/openi_small/README.md
+RECIPE := recipes/openi_small
+RUNS := runs/openi-small
 openi-small: .venv/installed-all
-	$(BIN)/accelerate launch --num_processes 1 trainer/sft.py --config openi-encoder --dataset "$(DATASET)" --seed 0
-	$(BIN)/accelerate launch --num_processes 1 trainer/sft.py --config openi-decoder --dataset "$(DATASET)" --seed 0
-	$(BIN)/accelerate launch --num_processes 1 trainer/rl.py --config openi-rl --dataset "$(DATASET)" --seed 0
-	$(BIN)/python -m cxrmate.hub.bundling runs/openi-rl
+	$(BIN)/python $(RECIPE)/make_labels.py "$(OPENI)" "$(NIH)" $(RUNS)/labels.jsonl
+	$(BIN)/python $(RECIPE)/make_reports.py "$(OPENI)" $(RUNS)
+	$(BIN)/python -m cxrmate.trainer.sft --config $(RECIPE)/encoder.yaml
+	$(BIN)/python -m cxrmate.trainer.sft --config $(RECIPE)/decoder.yaml
+	$(BIN)/python -m cxrmate.trainer.rl --config $(RECIPE)/east.yaml
+	$(BIN)/python $(RECIPE)/bundle.py $(RUNS)/east
+	$(BIN)/python $(RECIPE)/score.py openi-small "$(OPENI)" "$(NIH)" $(RUNS)/scores
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

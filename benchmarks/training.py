@@ -36,6 +36,8 @@ def east(model, processor, precision):
     studies = make_studies([2] * 8, 0)
     if precision == "baseline":
         return lambda: Baseline(model, processor).self_critical_step(studies, TOKENS, SUPPRESSED)
+    from cxrmate.data.collation import Example
+    from cxrmate.data.study import Study
     from cxrmate.trainer.arguments import RLArguments
     from cxrmate.trainer.east import EASTTrainer
     from cxrmate.trainer.launching import keep_freed_memory
@@ -43,9 +45,9 @@ def east(model, processor, precision):
     keep_freed_memory()  # as the launch script does
     model.generation_config.suppress_tokens = SUPPRESSED
     options = {"max_new_tokens": TOKENS, "bf16": precision == "bfloat16", "use_cpu": model.device.type == "cpu"}
-    args = RLArguments(tempfile.gettempdir(), **options)
+    args = RLArguments(tempfile.gettempdir(), eval_strategy="no", **options)
     trainer = EASTTrainer(model, processor, args, lambda completions, **_: list(map(len, completions)))
-    rows = [{"study_id": str(i), "images": s, "findings": "x", "impression": "x"} for i, s in enumerate(studies)]
+    rows = [Example(Study(str(i), tuple(images), "x", "x"), "x") for i, images in enumerate(studies)]
     prepared = trainer.accelerator.prepare_model(model)
 
     def step():

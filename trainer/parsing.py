@@ -11,16 +11,11 @@ import yaml
 from transformers import HfArgumentParser
 
 from cxrmate.files.libraries import choose_device, has_fast_bfloat16
-from cxrmate.hub.locating import locate, read_json
 
 from .arguments import ReportArguments, SFTArguments
+from .suggestions import suggested_arguments
 
 RECIPES = Path(__file__).with_name("recipes")
-# What a model's `fine_tuning` may set. It can come from the Hub, so nothing here names a file or runs code.
-SUGGESTIBLE = {
-    *("learning_rate", "encoder_learning_rate", "head_learning_rate", "frozen"),
-    *("num_train_epochs", "warmup_steps", "weight_decay", "jitter"),
-}
 NEW_MODEL_ONLY = ("tokenizer", "vocab_size", "encoder_weights")
 Arguments = TypeVar("Arguments", bound=ReportArguments)
 logger = logging.getLogger(__name__)
@@ -40,7 +35,7 @@ def parse(kind: type[Arguments], argv: Sequence[str] | None = None) -> Arguments
         if "model" in typed:  # it takes the place of the new model that the recipe describes
             recipe = {name: value for name, value in recipe.items() if name != "architecture" or "model" in recipe}
         if kind is SFTArguments:
-            recipe = _suggested(model, recipe | typed) | recipe
+            recipe = suggested_arguments(model, recipe | typed) | recipe
     if "metric_for_best_model" in typed and (recipe | typed).get("eval_strategy") == "no":
         if "eval_strategy" in typed:
             logger.warning("--eval_strategy no saves the last model, so --metric_for_best_model is not used")
@@ -58,15 +53,6 @@ def _typed(parser: argparse.ArgumentParser, argv: Sequence[str] | None) -> dict[
     unset = object()
     blank = argparse.Namespace(**dict.fromkeys(vars(parser.parse_args(argv)), unset))
     return {name: value for name, value in vars(parser.parse_args(argv, blank)).items() if value is not unset}
-
-
-def _suggested(model: str, given: dict[str, Any]) -> dict[str, Any]:
-    config = locate(model) / "config.json"
-    suggested = read_json(config).get("fine_tuning", {}) if config.exists() else {}
-    taken = {name: value for name, value in suggested.items() if name in SUGGESTIBLE and name not in given}
-    if taken:
-        logger.info("as %s suggests: %s", model, " ".join(f"--{name} {value}" for name, value in taken.items()))
-    return taken
 
 
 def _recipe_names() -> list[str]:

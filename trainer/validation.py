@@ -18,7 +18,8 @@ from cxrmate.metrics.language import is_english, mostly
 
 from .arguments import DEFAULT_METRIC, ReportArguments
 
-TEXT_WEIGHT = 0.5  # of chrF in `score`; the findings weigh 1
+# In `score`, where the reports' F1 weighs 1. A decoder that follows its prompt less loses about this share in F1.
+TEXT_WEIGHT, FOLLOWING_WEIGHT = 0.5, 0.3
 SHUFFLES = 5
 PROBES = 64
 OWN_METRICS = (DEFAULT_METRIC, "loss", "reward", "finding_f1", "finding_auroc", "follows_prompt", "chrf_above_shuffled")
@@ -100,5 +101,8 @@ def overall_score(scores: Scores) -> float:
     if "chrf" not in scores:
         return scores.get("finding_auroc", -scores["loss"])
     # With a head, seeing and saying are measured apart, which is far steadier on few studies than the reports' F1.
-    told = next(scores[name] for name in ("follows_prompt", "abnormal-f1", "chrf_above_shuffled") if name in scores)
+    if "follows_prompt" in scores:
+        told = FOLLOWING_WEIGHT * scores["follows_prompt"]
+    else:
+        told = scores.get("abnormal-f1", scores["chrf_above_shuffled"])
     return scores.get("finding_auroc", 0) + told + TEXT_WEIGHT * scores["chrf"]

@@ -1,6 +1,7 @@
 """Training the finding head, and calibrating it."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,10 +9,12 @@ import torch
 from PIL import Image
 
 import cxrmate
+from cxrmate.data.collation import Example
+from cxrmate.data.study import Study
 from cxrmate.encoders.finding_head import UNKNOWN, FindingHead
 from cxrmate.trainer import sft
 from cxrmate.trainer.calibration import calibrate, calibration_of
-from cxrmate.trainer.validation import head_scores
+from cxrmate.trainer.validation import follows_prompt, head_scores, prompt_probes
 
 REPORTS = {True: "Il cuore è ingrandito.", False: "Cuore nella norma, senza versamento."}
 ARCHITECTURE = {
@@ -58,6 +61,15 @@ def test_labels_teach_the_head_and_reports_follow_it_in_any_language(arguments, 
     assert [report["findings"] for report in processor.decode_reports(model.generate(**inputs))] == list(
         REPORTS.values()
     )
+
+
+def test_a_decoder_that_stops_saying_its_prompt_is_noticed():
+    names, study = ["Edema", "Cardiomegaly", "Mine"], Study("a", (Path("a.png"), Path("b.png")))
+    train = [Example(study, "", {"Edema": True, "Cardiomegaly": True}), Example(study, "", {"Edema": False})]
+    probes = prompt_probes(names, train, [Example(study, "The lungs are clear.")])
+    assert follows_prompt(probes, ["Edema.", "Cardiomegaly.", "Cardiomegaly and edema."]) == 1
+    assert follows_prompt(probes, ["Edema.", "No cardiomegaly.", "Edema."]) == pytest.approx(2 / 3)
+    assert prompt_probes(names, train, [Example(study, REPORTS[False])]) == []
 
 
 def test_labels_alone_are_refused_for_a_model_without_a_head(arguments, rewritten):

@@ -102,6 +102,14 @@ def test_a_models_suggestions_yield_to_the_user_and_name_no_file(saved):
     assert (args.learning_rate, args.num_train_epochs, args.output_dir) == (0.25, 2, "trainer_output")
 
 
+def test_few_reports_take_the_models_other_suggestions(saved, tiny_manifest, rewritten):
+    start = saved(fine_tuning={"num_train_epochs": 2, "few_reports": {"num_train_epochs": 9}})
+    labelled = rewritten(lambda row: row | {"findings": None, "impression": None, "labels": ["Edema"]})
+    for dataset, options, epochs in ((tiny_manifest, [], 9), (tiny_manifest, ["--frozen", "x"], 2), (labelled, [], 2)):
+        args = parse(SFTArguments, ["--model", str(start), "--dataset", str(dataset), "--use_cpu", *options])
+        assert args.num_train_epochs == epochs
+
+
 def test_a_metric_on_the_command_line_turns_validation_on(tmp_path):
     (tmp_path / "mine.yaml").write_text("dataset: x\neval_strategy: no\n")
     args = parse(

@@ -1,4 +1,4 @@
-# The paper's first stage, in float32 on one H100. Give --dataset; `cxrmate prepare` makes the paper's.
+# The paper's first stage, in float32 on one H100. Give --dataset: see "The paper's training set" in docs/datasets.md.
 encoder_weights: aehrc/uniformer_base_tl_384
 tokenizer: aehrc/cxrmate-rrg24
 output_dir: runs/paper-sft

@@ -1,7 +1,11 @@
-# The first stage of the EAST experiment, on free text. Give --dataset, a manifest of Open-i.
+# A small model with a finding head, from Open-i's reports as they were written. Give --dataset, a manifest of Open-i.
 architecture:
-  vision_config: {backbone: densenet121.ra_in1k, image_size: 256}
+  vision_config: {backbone: densenet121.ra_in1k, image_size: 256, whole_image: true, pooled_grid: 1}
   text_config: {hidden_size: 256, intermediate_size: 768, num_hidden_layers: 3, num_attention_heads: 4}
+  finding_labels: [
+    Cardiomegaly, Lung Opacity, Lung Lesion, Edema, Consolidation, Pneumonia, Atelectasis, Pneumothorax,
+    Pleural Effusion, Pleural Other, Fracture, Support Devices,
+  ]
   weights_license: other
   weights_notice: >-
     These weights were trained on Open-i, the Indiana University chest X-ray collection of the U.S. National Library of
@@ -24,6 +28,6 @@ num_train_epochs: 14
 bf16: auto
 logging_steps: 80
 
-eval_strategy: "no"
+max_new_tokens: 120
 save_strategy: epoch
 save_total_limit: 1

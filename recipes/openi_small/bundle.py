@@ -1,4 +1,4 @@
-"""Replaces the bundled model with a trained one: python -m cxrmate.hub.bundling MODEL [FOLDER]"""
+"""Replaces the bundled model with a trained one: bundle.py MODEL [FOLDER]"""
 
 import json
 import shutil
@@ -7,7 +7,7 @@ from pathlib import Path
 
 from safetensors.torch import load_file, save_file
 
-from .locating import BUNDLED, read_json
+from cxrmate.hub.locating import BUNDLED, read_json
 
 COPIED = "chat_template.jinja", "generation_config.json", "tokenizer.json"
 
