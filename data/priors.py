@@ -55,7 +55,7 @@ def previous_visits(visits: Iterable[tuple[Study, Any]]) -> dict[str, str]:
     for study, time in visits:
         if study.patient and time is not None:
             by_patient[study.patient].append((time, study.study_id))
-    previous = {}
+    previous: dict[str, str] = {}
     for timed in by_patient.values():
         moments = [[study_id for _, study_id in same] for _, same in groupby(sorted(timed), key=lambda pair: pair[0])]
         for earlier, later in pairwise(moments):
