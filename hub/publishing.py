@@ -77,7 +77,7 @@ def write_repository(
 def _requirements() -> str:
     lines = (line for line in requires("cxrmate") or [] if "extra ==" not in line)
     needs = {re.split(r"[^\w.-]", line)[0].lower(): line for line in lines}
-    kept = [line for name, line in needs.items() if name in MODEL_NEEDS]
+    kept = [needs.get(name, name) for name in MODEL_NEEDS]
     return "\n".join([*kept, f"{needs['transformers']},<{TRANSFORMERS_BELOW}", ""])
 
 

@@ -272,12 +272,12 @@ def test_rrg24(tmp_path, prepare, make_image, monkeypatch, form):
 def test_a_manifest_with_free_text_and_bad_studies(source, prepare, make_image, tmp_path):
     pixels = np.asarray(make_image(1))
     rows = ["007,a.png,FINDINGS: Clear. IMPRESSION: Normal.,../../up", "7,a.png,IMPRESSION: Fine.,"]
-    rows += [f"{name},{image},IMPRESSION: X.,train" for name, image in (("hip", "h"), ("two", "p"), ("two", "q"))]
-    files = {"h": dicom(pixels, BodyPartExamined="HIP"), "p": dicom(pixels), "q": dicom(pixels, PatientID="P2")}
+    rows += [f"{name},{image},IMPRESSION: X.,train" for name, image in (("ct", "h"), ("two", "p"), ("two", "q"))]
+    files = {"h": dicom(pixels, Modality="CT"), "p": dicom(pixels), "q": dicom(pixels, PatientID="P2")}
     root = source({"m.csv": "\n".join(["study_id,image,report,split", *rows]), "a.png": 1, **files})
     assert prepare("manifest", root / "m.csv") == (
         [("007", 1, "Clear.", "Normal.", "../../up"), ("7", 1, "", "Fine.", None)],
-        {"hip": "an image was refused", "two": "its images are of different patients"},
+        {"ct": "an image was refused", "two": "its images are of different patients"},
     )
     assert list(datasets.load_from_disk(tmp_path / "out")) == ["______up", "unassigned"]
     assert sorted(path.name for path in tmp_path.iterdir()) == ["out", "source"]
