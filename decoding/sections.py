@@ -34,9 +34,9 @@ class SectionDecoder:
         return tokenizer if isinstance(tokenizer, cls) else cls(tokenizer, sep_token_id)
 
     def decode(self, token_ids: Any, skip_special_tokens: bool = False, **options: Any) -> Any:
-        ids = token_ids.tolist() if hasattr(token_ids, "tolist") else token_ids
+        ids: Any = token_ids.tolist() if hasattr(token_ids, "tolist") else token_ids
         ids = [ids] if isinstance(ids, int) else list(ids)
-        if ids and not isinstance(ids[0], int) and getattr(ids[0], "ndim", 1):
+        if ids and getattr(ids[0], "ndim", isinstance(ids[0], list | tuple)):  # a batch
             return [self.decode(row, skip_special_tokens, **options) for row in ids]
         if not skip_special_tokens or self.sep_token_id not in ids:
             return self.tokenizer.decode(ids, skip_special_tokens=skip_special_tokens, **options)

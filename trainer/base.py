@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from statistics import fmean
+from typing import Any, NamedTuple, cast
 
 import torch
 from accelerate.utils import gather_object
@@ -20,6 +21,15 @@ from .calibration import calibrate, calibration_of
 from .image_cache import ImageCache
 from .selection import Selection
 from .validation import ReportScorer, Scores, follows_prompt, head_scores, overall_score, prompt_probes
+
+
+class Forced(NamedTuple):
+    """What teacher forcing gives for one validation study."""
+
+    batch_loss: float
+    tokens: int
+    logits: list[float]
+    states: list[int]
 
 
 class EpochTeller(TrainerCallback):
@@ -110,18 +120,16 @@ class ReportTrainer(Trainer):
     def _teacher_forced(self, examples: Sequence[Example]) -> tuple[Scores, Tensor, Tensor]:
         """The mean loss, and a finding head's logits beside the true states."""
 
-        def run(inputs: dict[str, Any]) -> Iterator[Any]:
+        def run(inputs: dict[str, Any]) -> Iterator[Forced]:
             outputs = self.model(**inputs, logits_to_keep=1)
-            tokens = (inputs["labels"] != IGNORED_LABEL).sum(1).clamp(min=1).tolist()
-            findings = (
-                (outputs.finding_logits, inputs["finding_states"]) if self.head else (inputs["labels"][:, :0],) * 2
-            )
-            return zip([float(outputs.loss)] * len(tokens), tokens, *(part.tolist() for part in findings), strict=True)
+            for row, labels in enumerate(inputs["labels"]):
+                logits = outputs.finding_logits[row].tolist() if self.head else []
+                states = inputs["finding_states"][row].tolist() if self.head else []
+                yield Forced(float(outputs.loss), max(1, int((labels != IGNORED_LABEL).sum())), logits, states)
 
-        losses, tokens, logits, states = map(
-            torch.tensor, zip(*self._each(examples, self.eval_collator, run), strict=True)
-        )
-        return {"loss": float((losses * tokens).sum() / tokens.sum())}, logits, states
+        rows = self._each(examples, self.eval_collator, run)
+        loss = fmean([row.batch_loss for row in rows], [row.tokens for row in rows])
+        return {"loss": loss}, torch.tensor([row.logits for row in rows]), torch.tensor([row.states for row in rows])
 
     def write_reports(self, examples: Sequence[Example]) -> list[list[int]]:
         """As in use: the findings in the prompt are the head's."""
@@ -144,8 +152,15 @@ class ReportTrainer(Trainer):
         """What `run` gives for each example, in their order. The processes share the work."""
         args, results = self.args, list[Any]()
         share = range(args.process_index, len(examples), args.world_size)
-        options = {"num_workers": args.dataloader_num_workers, "generator": torch.Generator()}
-        for inputs in DataLoader(examples, args.eval_batch_size, sampler=share, collate_fn=collate, **options):  # type: ignore[arg-type, var-annotated]
+        loader: DataLoader[Any] = DataLoader(
+            cast(Any, examples),
+            args.eval_batch_size,
+            sampler=share,
+            collate_fn=collate,
+            num_workers=args.dataloader_num_workers,
+            generator=torch.Generator(),  # so that validation draws nothing from the run's random numbers
+        )
+        for inputs in loader:
             with self.accelerator.autocast():
                 results += run(self._prepare_inputs(inputs))
         return [result for _, result in sorted(gather_object(list(zip(share, results, strict=True))))]

@@ -6,6 +6,8 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
+from huggingface_hub import HfApi
+
 from cxrmate.files.locking import hold_folder
 
 from .arguments import ReportArguments
@@ -53,8 +55,11 @@ def _train(trainer: Any, checkpoint: Path | None, description: str) -> None:
         trainer.save_model()
     elif args.should_save:
         selection.finish(trainer.last_scores[1])
-        if args.push_to_hub:
-            logger.warning("the best model is not pushed; run cxrmate publish %s", args.output_dir)
+        if args.push_to_hub:  # Trainer's own push would save the last model first
+            left_out = ["checkpoint-*", "best-*", "_*", ".*"]
+            HfApi(token=args.hub_token).upload_folder(
+                repo_id=trainer.hub_model_id, folder_path=args.output_dir, ignore_patterns=left_out
+            )
     trainer.save_state()
     trainer.accelerator.end_training()
 
