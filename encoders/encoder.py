@@ -30,10 +30,11 @@ class CXRMateEncoder(nn.Module):
         super().__init__()
         vision, findings = config.vision_config, len(config.finding_labels)
         self.pooled_grid = vision.pooled_grid
-        self.backbone: Any = BACKBONES.get(vision.backbone, TimmBackbone)(vision)
-        self.layer_norm = nn.LayerNorm(self.backbone.num_features, vision.layer_norm_eps)
-        self.projection = nn.Linear(self.backbone.num_features, config.text_config.hidden_size, bias=False)
-        self.finding_head: Any = FindingHead(self.backbone.num_features, findings) if findings else None
+        backbone: Any = BACKBONES.get(vision.backbone, TimmBackbone)(vision)
+        self.backbone, width = backbone, backbone.num_features
+        self.layer_norm = nn.LayerNorm(width, vision.layer_norm_eps)
+        self.projection = nn.Linear(width, config.text_config.hidden_size, bias=False)
+        self.finding_head: Any = FindingHead(width, findings) if findings else None
 
     def forward(self, pixels: Tensor) -> Encoded:
         """From (images, 3, size, size)."""

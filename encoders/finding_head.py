@@ -41,7 +41,8 @@ class FindingHead(nn.Module):
             if not 0 < sensitivity < 1:
                 raise ValueError(f"sensitivity must be between 0 and 1, not {sensitivity}")
             below, fraction = divmod(sensitivity * (SENSITIVITIES - 1), 1)
-            thresholds = torch.lerp(*self.sensitivity_thresholds[:, int(below) : int(below) + 2].T, fraction)
+            table = self.sensitivity_thresholds
+            thresholds = table[:, int(below)].lerp(table[:, int(below) + 1], fraction)
         return self.probabilities(logits) > thresholds.to(logits)
 
 

@@ -52,6 +52,7 @@ class ReportTrainer(Trainer):
 
     args: ReportArguments
     data_collator: Any
+    control: Any
     calibrates = True  # whether validation fits a finding head's thresholds again
 
     def __init__(self, model: Any, processor: Any, args: ReportArguments, **kwargs: Any) -> None:

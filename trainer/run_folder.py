@@ -54,8 +54,8 @@ def starting_point(args: ReportArguments, digest: str) -> Path | None:
     return checkpoint
 
 
-def record_run(args: ReportArguments, digest: str, checkpoint: Path | None, calibration: Calibration) -> None:
-    """A resumed run keeps the calibration that it began with, and its best model while the metric is the same."""
+def record_run(args: ReportArguments, digest: str, checkpoint: Path | None, calibration: Calibration) -> Calibration:
+    """Gives the calibration that the run began with. A resumed run keeps its best model, under the same metric."""
     folder = Path(args.output_dir)
     earlier = (_read_run(checkpoint.parent) if checkpoint else None) or {}
     start = earlier.get(CALIBRATION_KEY) or {name: values.tolist() for name, values in calibration.items()}
@@ -63,10 +63,7 @@ def record_run(args: ReportArguments, digest: str, checkpoint: Path | None, cali
         for stale in folder.glob("best-*"):
             shutil.rmtree(stale)
     write_json(folder / RUN_FILE, _settings(args) | {DATA_KEY: digest, CALIBRATION_KEY: start})
-
-
-def start_calibration(folder: Path) -> Calibration:
-    return {name: torch.tensor(values) for name, values in (_read_run(folder) or {})[CALIBRATION_KEY].items()}
+    return {name: torch.tensor(values) for name, values in start.items()}
 
 
 def steps_taken(folder: Path) -> int:

@@ -6,12 +6,13 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
+from accelerate.utils import broadcast_object_list
 from huggingface_hub import HfApi
 
 from cxrmate.files.locking import hold_folder
 
 from .arguments import ReportArguments
-from .run_folder import record_run, start_calibration, starting_point, steps_taken
+from .run_folder import record_run, starting_point, steps_taken
 from .starting import starting_model
 from .studies import make_examples, read_data
 
@@ -29,10 +30,8 @@ def run(kind: Callable[..., Any], args: ReportArguments) -> None:
         validation = make_examples(data.validation, data, model.config) or None
         trainer = kind(model, processor, args, train_dataset=train, eval_dataset=validation)
         trainer.accelerator.wait_for_everyone()
-        if args.should_save:
-            record_run(args, digest, checkpoint, trainer.start_calibration)
-        trainer.accelerator.wait_for_everyone()
-        trainer.start_calibration = start_calibration(folder)
+        recorded = record_run(args, digest, checkpoint, trainer.start_calibration) if args.should_save else None
+        [trainer.start_calibration] = broadcast_object_list([recorded])
         _train(trainer, checkpoint, _description(args, train))
     logger.info("saved the model in %s", folder)
 

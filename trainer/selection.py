@@ -9,6 +9,8 @@ import shutil
 from pathlib import Path
 from typing import Any
 
+from accelerate.utils import broadcast_object_list
+
 from .validation import Scores
 
 SCORES_FILE = "validation.json"
@@ -29,8 +31,7 @@ class Selection:
         """Saves the trainer's present model if it beats the best. Every process calls this."""
         if self.metric not in scores:
             raise ValueError(f"--metric_for_best_model {self.metric}: this run has only {', '.join(sorted(scores))}")
-        best = self.best()
-        self.trainer.accelerator.wait_for_everyone()
+        [best] = broadcast_object_list([self.best()])  # machines may not share a disk
         sign = 1 if self.args.greater_is_better else -1
         if best and (step <= best["step"] or not sign * scores[self.metric] > sign * best["scores"][self.metric]):
             return
