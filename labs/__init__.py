@@ -2,6 +2,7 @@
 
 from .crossvalidation import crossval, held_out_predictions
 from .documents import Document, Pair, Span
+from .fields import Measurement, measurements
 from .inputs import read
 from .models import Model, extract, load, train
 from .outputs import write
@@ -9,6 +10,7 @@ from .scoring import Score, score
 
 __all__ = [
     "Document",
+    "Measurement",
     "Model",
     "Pair",
     "Score",
@@ -17,6 +19,7 @@ __all__ = [
     "extract",
     "held_out_predictions",
     "load",
+    "measurements",
     "read",
     "score",
     "train",

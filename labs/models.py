@@ -2,6 +2,7 @@
 
 import json
 import logging
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from importlib import import_module
@@ -14,6 +15,8 @@ from cxrmate.files.folders import new_folder
 from .documents import Document, Pair
 from .examples import Link, examples
 from .inputs import Sources, documents, read
+from .languages import NAMES, other_language
+from .printouts import read_printout
 from .settings import Settings
 from .tokens import Sentence, sentences, span_of
 
@@ -21,6 +24,7 @@ FORMAT_VERSION = 1
 DESCRIPTION = "labs.json"
 BUNDLED = Path(__file__).with_name("italian")
 SENTENCES_AT_ONCE = 256
+LANGUAGE_SHARE = 0.1  # of the training documents make a language one of the model's
 # Imported on first use, since only some need torch.
 _SYSTEMS = {"ranker": ("ranker", "Ranker"), "crf": ("paper_crf", "PaperCRF"), "bert": ("paper_bert", "PaperBERT")}
 logger = logging.getLogger(__name__)
@@ -39,10 +43,22 @@ class Model:
     system: System = field(repr=False)
     description: dict[str, Any]  # the method, the language, and the encoder or resources that were used
 
+    @property
+    def languages(self) -> list[str]:
+        """Those of its training text."""
+        return self.description.get("languages", [self.description["language"]])
+
     def extract(self, text: str) -> tuple[Pair, ...]:
-        """In the order of the results. The offsets are into `text`."""
-        pairs: set[Pair] = set()
-        stream = sentences(text)
+        """In the order of the results. The offsets are into `text`. Text in another language logs a warning."""
+        if language := other_language(text, self.languages):
+            _notice("the text", language, self)
+        return self.pairs(text)
+
+    def pairs(self, text: str) -> tuple[Pair, ...]:
+        """As `extract`, without the warning. Rules read a printout's rows, and the system reads the prose."""
+        printout = read_printout(text)
+        pairs = {entry.pair for entry in printout.entries}
+        stream = (sentence for start, end in printout.prose for sentence in sentences(text[start:end], start))
         while batch := list(islice(stream, SENTENCES_AT_ONCE)):
             for sentence, links in zip(batch, self.system.links(batch), strict=True):
                 pairs.update(Pair(span_of(sentence, result), span_of(sentence, exam)) for result, exam in links)
@@ -58,7 +74,8 @@ class Model:
 def train(data: Sources, method: str = "ranker", language: str = "it", **options: Any) -> Model:
     """`data` is PubTator files, or documents. `options` are the fields of `Settings`."""
     settings = Settings(method, language, **options)
-    labelled = [list(examples([document])) for document in read(data)]
+    corpus = read(data)
+    labelled = [list(examples([document])) for document in corpus]
     exams = [exam for document in labelled for example in document for _, exam in example.links]
     if not exams:
         raise ValueError("the training data has no exam and result within one sentence")
@@ -67,6 +84,9 @@ def train(data: Sources, method: str = "ranker", language: str = "it", **options
         logger.warning(message, longer, len(exams))
     system = _system(method).fit(labelled, settings)
     description = {"format_version": FORMAT_VERSION, "method": method, "language": language, **system.describe()}
+    others = Counter(other_language(document.text, [language]) for document in corpus)
+    if more := sorted(other for other, count in others.items() if other and count >= LANGUAGE_SHARE * len(corpus)):
+        description["languages"] = [language, *more]
     return Model(system, description | {"seed": settings.seed, "documents": len(labelled), "pairs": len(exams)})
 
 
@@ -93,7 +113,27 @@ def extract(
 ) -> Iterator[Document]:
     """Each document of the files and folders, with the pairs that the model finds in place of any that it had."""
     ready = model if isinstance(model, Model) else load(model)
-    return (replace(d, pairs=ready.extract(d.text)) for d in documents(inputs, on_error=on_error))
+    return _extracted(documents(inputs, on_error=on_error), ready)
+
+
+def _extracted(found: Iterator[Document], model: Model) -> Iterator[Document]:
+    """A notice gives a document's place and not its id, which can name a patient."""
+    foreign: Counter[str] = Counter()
+    for place, document in enumerate(found, 1):
+        if language := other_language(document.text, model.languages):
+            foreign[language] += 1
+            if foreign[language] == 1:
+                _notice(f"document {place}", language, model)
+        yield replace(document, pairs=model.pairs(document.text))
+    for language, count in foreign.items():
+        if count > 1:
+            logger.warning("%d documents in all seem to be in %s", count, NAMES[language])
+
+
+def _notice(subject: str, language: str, model: Model) -> None:
+    known = " and ".join(NAMES[code] for code in model.languages)
+    message = "%s seems to be in %s, but the model's language is %s, so it may miss results; `labs train` makes another"
+    logger.warning(message, subject, NAMES[language], known)
 
 
 def _system(method: str) -> Any:

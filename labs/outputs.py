@@ -3,15 +3,17 @@
 import csv
 import json
 from collections.abc import Iterable
-from typing import TextIO
+from typing import Any, TextIO
 
 from cxrmate.files.text import inert_cell
 
 from . import pubtator
 from .documents import Document, Span
+from .fields import Measurement, measurements
 
 FORMATS = "jsonl", "csv", "pubtator"
-COLUMNS = "id", "exam", "exam_start", "exam_end", "result", "result_start", "result_end"
+RESULT_FIELDS = "value", "comparator", "unit", "range", "flag"
+COLUMNS = "id", "exam", "exam_start", "exam_end", "result", "result_start", "result_end", "name", *RESULT_FIELDS
 
 
 def write(documents: Iterable[Document], file: TextIO, format: str = "jsonl") -> None:
@@ -25,13 +27,32 @@ def write(documents: Iterable[Document], file: TextIO, format: str = "jsonl") ->
         if format == "pubtator":
             file.writelines(pubtator.lines(document))
         elif format == "csv":
-            for result, exam in document.pairs:
-                cells = inert_cell(document[exam]), *exam, inert_cell(document[result]), *result
-                table.writerow([inert_cell(document.id), *cells])
+            for found in measurements(document):
+                result, exam = found.pair
+                cells = (
+                    document.id,
+                    document[exam],
+                    *exam,
+                    document[result],
+                    *result,
+                    found.name,
+                    *_fields(found).values(),
+                )
+                table.writerow(inert_cell(cell) if isinstance(cell, str) else cell for cell in cells)
         else:
-            pairs = [{"exam": _quoted(document, e), "result": _quoted(document, r)} for r, e in document.pairs]
+            pairs = [
+                {
+                    "exam": _quoted(document, found.pair.exam) | {"name": found.name},
+                    "result": _quoted(document, found.pair.result) | _fields(found),
+                }
+                for found in measurements(document)
+            ]
             file.write(json.dumps({"id": document.id, "pairs": pairs}, ensure_ascii=False) + "\n")
 
 
-def _quoted(document: Document, span: Span) -> dict[str, str | int]:
+def _fields(found: Measurement) -> dict[str, Any]:
+    return {name: getattr(found, name) for name in RESULT_FIELDS}
+
+
+def _quoted(document: Document, span: Span) -> dict[str, Any]:
     return {"text": document[span], **span._asdict()}

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from .corrections import corrected
 from .examples import Example, Link
 from .light import LightScorer
 from .ranking import Reading, Thresholds, ranked_links
@@ -17,7 +18,8 @@ from .tokens import Sentence
 if TYPE_CHECKING:
     from .neural import NeuralScorer
 
-LIGHT, WITH_ENCODER = Thresholds(0.2, 0.2, 0.25, 0.5), Thresholds(0.45, 0.15, 0.35, 0.6)
+LIGHT = Thresholds(result=0.2, best_pair=0.2, other_pair=0.25, other_pair_of_number=0.5)
+WITH_ENCODER = Thresholds(result=0.45, best_pair=0.15, other_pair=0.35, other_pair_of_number=0.6)
 
 
 @dataclass
@@ -37,7 +39,10 @@ class Ranker:
     def links(self, sentences: Sequence[Sentence]) -> list[list[Link]]:
         readings: list[Sequence[Reading]] = [scorer.read(sentences) for scorer in (self.light, self.neural) if scorer]
         least = WITH_ENCODER if self.neural else LIGHT
-        return [ranked_links(sentence, found, least) for sentence, *found in zip(sentences, *readings, strict=True)]
+        return [
+            corrected(sentence, ranked_links(sentence, found, least))
+            for sentence, *found in zip(sentences, *readings, strict=True)
+        ]
 
     def describe(self) -> dict[str, Any]:
         return {"encoder": self.neural and self.neural.encoder.name}

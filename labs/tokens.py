@@ -4,7 +4,8 @@ import unicodedata
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import NamedTuple
+from itertools import accumulate
+from typing import NamedTuple, Self
 
 import regex
 
@@ -39,13 +40,36 @@ class Token(NamedTuple):
 Sentence = list[Token]
 
 
+class Spelled(NamedTuple):
+    """A sentence as one clean line, with each token's place in it."""
+
+    sentence: Sentence
+    text: str
+    starts: list[int]
+    ends: list[int]
+
+    @classmethod
+    def of(cls, sentence: Sentence) -> Self:
+        words = [" " * token.spaced + token.word for token in sentence]
+        ends = list(accumulate(map(len, words)))
+        starts = [end - len(token.word) for end, token in zip(ends, sentence, strict=True)]
+        return cls(sentence, "".join(words), starts, ends)
+
+    def tokens(self, start: int, end: int) -> range:
+        """Those that a part of the line touches."""
+        return range(bisect_right(self.ends, start), bisect_left(self.starts, end))
+
+
 @lru_cache(2**16)
 def spelling(text: str) -> str:
     return unicodedata.normalize("NFC", _INVISIBLE.sub("", text).translate(_PLAIN))[:MAX_SPELLING]
 
 
-def sentences(text: str) -> Iterator[Sentence]:
-    """A full stop before a capital ends a sentence, and so does an empty line. A line end alone does not."""
+def sentences(text: str, offset: int = 0) -> Iterator[Sentence]:
+    """A full stop before a capital ends a sentence, and so does an empty line. A line end alone does not.
+
+    `offset` is where `text` begins in its document.
+    """
     sentence: Sentence = []
     last = 0
     visible = _INVISIBLE.sub("", text)
@@ -53,14 +77,13 @@ def sentences(text: str) -> Iterator[Sentence]:
     for match in _TOKEN.finditer(visible):
         start, end = match.span()
         gap = visible[last:start]
-        token = Token(
-            start + bisect_right(removed, start), end + bisect_left(removed, end), spelling(match[0]), bool(gap)
-        )
+        place = offset + start + bisect_right(removed, start), offset + end + bisect_left(removed, end)
+        token = Token(*place, spelling(match[0]), bool(gap))
         if sentence and token.spaced and (_ends_before(sentence, token) or (gap != " " and _EMPTY_LINE.search(gap))):
             yield sentence
             sentence = []
         elif len(sentence) == MAX_SENTENCE:
-            cut = max(range(MAX_SENTENCE // 2, MAX_SENTENCE), key=lambda i: _pause(text, sentence, i))
+            cut = max(range(MAX_SENTENCE // 2, MAX_SENTENCE), key=lambda i: _pause(text, offset, sentence, i))
             yield sentence[:cut]
             sentence = sentence[cut:]
         sentence.append(token)
@@ -84,7 +107,7 @@ def _ends_before(sentence: Sentence, token: Token) -> bool:
     return not is_initial
 
 
-def _pause(text: str, sentence: Sentence, index: int) -> tuple[bool, int, int]:
+def _pause(text: str, offset: int, sentence: Sentence, index: int) -> tuple[bool, int, int]:
     """How good a place the gap before a token is for a cut."""
     before = sentence[index - 1]
-    return "\n" in text[before.end : sentence[index].start], ",;.".find(before.word), index
+    return "\n" in text[before.end - offset : sentence[index].start - offset], ",;.".find(before.word), index

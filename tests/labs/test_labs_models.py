@@ -181,7 +181,7 @@ def test_the_commands(corpus, tmp_path, capsys):
     for name, content in {"a.txt": b"\xff", "b.txt": b"Agli esami: Hb 9 g/dl.", "c.png": b""}.items():
         (tmp_path / "notes" / name).write_bytes(content)
     output = run("extract", tmp_path / "notes", "--format", "csv", code=1)
-    assert output.out.splitlines()[1].endswith("b.txt,Hb,12,14,9 g/dl,15,21")
+    assert output.out.splitlines()[1].endswith("b.txt,Hb,12,14,9 g/dl,15,21,Hb,9,,g/dl,,")
     assert "a.txt: not UTF-8" in output.err and "passed over 1" in output.err
 
 
@@ -192,7 +192,8 @@ def test_the_bundled_model_is_small_and_needs_no_torch():
     output = subprocess.check_output(
         [sys.executable, "-c", code], input=note, env=os.environ | {"PYTHONIOENCODING": "ascii"}
     )
-    assert json.loads(output)["pairs"][0]["exam"] == {"text": "obiettività", "start": 2, "end": 13}
+    exam = json.loads(output)["pairs"][0]["exam"]
+    assert exam == {"text": "obiettività", "start": 2, "end": 13, "name": "obiettività"}
 
 
 @pytest.mark.parametrize("language", ["it", "es", "eu"])
