@@ -25,6 +25,7 @@ PAPER_DECODER = {
     "max_position_embeddings": 2048,
     "pad_token_id": 4,
 }
+PAPER_REPORT_TOKENS = 512
 # transformers takes these, and stores them under other names.
 RENAMED_KEYS = ("attn_implementation", "name_or_path", "num_labels", "rope_scaling", "rope_theta", "torch_dtype")
 
@@ -168,6 +169,17 @@ class CXRMateConfig(PreTrainedConfig):
         self.format_version = FORMAT_VERSION
         super().__init__(**{**kwargs, "auto_map": dict(AUTO_MAP)})
 
+    @property
+    def sequence_limit(self) -> int:
+        """The most tokens of a prompt and its report. Our mask takes a sliding window's place, so they must fit one."""
+        limit = self.text_config.max_position_embeddings
+        return min(limit, getattr(self.text_config, "sliding_window", None) or limit)
+
+    @property
+    def report_limit(self) -> int:
+        """A report's tokens, by default."""
+        return min(PAPER_REPORT_TOKENS, self.sequence_limit // 2)
+
     def save_pretrained(self, save_directory: Any, *args: Any, **kwargs: Any) -> None:
         """The model calls this as it saves itself."""
         save_code(save_directory)
@@ -190,7 +202,7 @@ def _text_config(settings: Any, is_new: bool) -> PreTrainedConfig:
         raise ValueError(f"text_config: this release of transformers has no model_type {kind!r}")
     if is_new:
         _refuse_unread("text_config", settings, CONFIG_MAPPING[kind](), kind)
-    return CONFIG_MAPPING[kind](**{**(PAPER_DECODER if kind == "llama" else {}), **settings})
+    return CONFIG_MAPPING[kind](**{**(PAPER_DECODER if kind == "llama" and is_new else {}), **settings})
 
 
 def _refuse_unread(name: str, settings: dict[str, Any], defaults: PreTrainedConfig, model_type: str) -> None:

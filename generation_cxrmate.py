@@ -19,7 +19,7 @@ from cxrmate.decoding.packing import packed
 from cxrmate.decoding.search import BeamSearch, DrawnTokens, Sampling, Search, Settings
 from cxrmate.decoding.sections import SectionDecoder
 
-PAPER_BEAMS, PAPER_NEW_TOKENS = 4, 512
+PAPER_BEAMS = 4
 CACHED_SEARCHES = 8
 OTHER_SAMPLERS = ("min_p", "top_h", "typical_p", "epsilon_cutoff", "eta_cutoff")
 COVERED = {field.name for field in fields(Settings)}
@@ -38,7 +38,7 @@ NEUTRAL = {
 
 
 def paper_generation_config(config: CXRMateConfig) -> GenerationConfig:
-    return GenerationConfig(num_beams=PAPER_BEAMS, max_new_tokens=PAPER_NEW_TOKENS, **_special_ids(config))
+    return GenerationConfig(num_beams=PAPER_BEAMS, max_new_tokens=config.report_limit, **_special_ids(config))
 
 
 def seeded_draws(seeds: Sequence[int], samples: int, tokens: int) -> Tensor:
@@ -165,11 +165,11 @@ class CXRMateGenerationMixin(GenerationMixin):
         options = defaults | asked
         max_length = options.pop("max_length", None)
         if options.get("max_new_tokens") is None:
-            options["max_new_tokens"] = PAPER_NEW_TOKENS if max_length is None else max_length - prompt_length
+            options["max_new_tokens"] = self.config.report_limit if max_length is None else max_length - prompt_length
         return {name: value for name, value in options.items() if value is not None or name in defaults}
 
     def _check_length(self, prompt_length: int, new_tokens: int) -> None:
-        limit = self.config.text_config.max_position_embeddings
+        limit = self.config.sequence_limit
         if new_tokens < 1:
             raise ValueError(f"no room for a new token after a prompt of {prompt_length}; raise max_new_tokens")
         if prompt_length + new_tokens > limit:

@@ -241,18 +241,27 @@ class CXRMateForConditionalGeneration(CXRMatePreTrainedModel, CXRMateGenerationM
         with fast_products(self):
             if labels is not None:
                 labelled = labels[:, 1:] != IGNORED_LABEL
-                predictions, targets = self.lm_head(hidden[:, :-1][labelled]).float(), labels[:, 1:][labelled]
+                predictions, targets = self._logits(hidden[:, :-1][labelled]).float(), labels[:, 1:][labelled]
                 loss = F.cross_entropy(predictions, targets, reduction="sum", label_smoothing=label_smoothing)
                 tokens = labelled.sum() if num_items_in_batch is None else torch.as_tensor(num_items_in_batch)
                 loss = loss / tokens.clamp(min=1)
             if labels is None or not self.training:
-                logits = self.lm_head(_kept(hidden, logits_to_keep))
+                logits = self._logits(_kept(hidden, logits_to_keep))
         is_frozen = self.training and not getattr(outputs.get("finding_logits"), "requires_grad", True)
         if loss is not None and finding_states is not None and "finding_logits" in outputs and not is_frozen:
             studies = len(input_ids) if num_studies_in_batch is None else num_studies_in_batch
             finding_loss = summed_finding_loss(outputs["finding_logits"], finding_states) / studies
             loss = loss + self.config.finding_loss_weight * finding_loss
         return CXRMateOutput(loss=loss, logits=logits, **outputs)
+
+    def _logits(self, hidden: Tensor) -> Tensor:
+        """Cohere's and Granite's decoders scale their logits, and Gemma's caps them."""
+        logits, text = self.lm_head(hidden), self.config.text_config
+        if (scale := (getattr(text, "logit_scale", None) or 1) / getattr(text, "logits_scaling", 1)) != 1:
+            logits = logits * scale
+        if cap := getattr(text, "final_logit_softcapping", None):
+            logits = (logits / cap).tanh() * cap
+        return logits
 
 
 def _kept(hidden: Tensor, logits_to_keep: int | Tensor) -> Tensor:

@@ -42,7 +42,7 @@ class SharedPromptDecoder:
     @staticmethod
     def supports(config: Any) -> bool:
         """Whether a decoder of this configuration is the plain Llama that is computed here."""
-        if config.model_type not in LLAMA_SHAPED or getattr(config, "sliding_window", None):
+        if config.model_type not in LLAMA_SHAPED:
             return False
         return config.hidden_act == "silu" and config.rope_parameters["rope_type"] in FIXED_ROPE_TYPES
 

@@ -46,10 +46,11 @@ class TransformersBackbone(nn.Module):
         settings = AutoConfig.for_model(**config.backbone_kwargs)
         self.network: Any = AutoModel.from_config(settings)
         self.num_features = getattr(settings, "hidden_size", None) or settings.hidden_sizes[-1]
+        self.channels = getattr(settings, "num_channels", 3)
         resizes = config.image_size != getattr(settings, "image_size", config.image_size)
         asks = "interpolate_pos_encoding" in signature(self.network.forward).parameters
         self.options = {"interpolate_pos_encoding": True} if resizes and asks else {}
 
     def forward(self, pixels: Tensor) -> Tensor:
-        features = self.network(pixel_values=pixels, **self.options).last_hidden_state
+        features = self.network(pixel_values=pixels[:, : self.channels], **self.options).last_hidden_state
         return features if features.ndim == 3 else features.flatten(2).mT

@@ -1,5 +1,6 @@
 """A new model and the processor that fits it."""
 
+from copy import deepcopy
 from typing import Any
 
 import torch
@@ -20,7 +21,9 @@ def build(tokenizer: Any, **settings: Any) -> tuple[CXRMateForConditionalGenerat
 
 
 def configure(tokenizer: Any, **settings: Any) -> CXRMateConfig:
-    settings["text_config"] = {**settings.get("text_config", {}), "vocab_size": len(tokenizer)}
+    text = deepcopy(settings.get("text_config", {}))
+    text.update({"vocab_size": len(tokenizer)})  # of a dict or a config
+    settings["text_config"] = text
     return CXRMateConfig(blank_token_ids=blank_token_ids(tokenizer), **settings)
 
 
@@ -36,7 +39,8 @@ def make_processor(model: CXRMateForConditionalGeneration, tokenizer: Any, **sta
         CXRMateImageProcessor(size, do_center_crop=not config.vision_config.whole_image, **statistics),
         tokenizer,
         tokens,
-        config.text_config.max_position_embeddings,
+        config.sequence_limit,
+        config.report_limit,
         finding_labels=config.finding_labels,
         context=config.context,
     )

@@ -1,5 +1,6 @@
 """`cxrmate.load`: any model name to a model and its processor. No code in the model's folder is run."""
 
+import hashlib
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from cxrmate.modeling_cxrmate import CXRMateForConditionalGeneration
 from cxrmate.processing_cxrmate import CXRMateProcessor
 
 from . import conversion
+from .adapters import base_of, is_adapter, merge_adapter
 from .locating import AUTHORS_FILES, DEFAULT_MODEL, folder_digest, locate, read_json
 
 DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16}
@@ -26,6 +28,7 @@ def load(
     **options: Any,
 ) -> tuple[CXRMateForConditionalGeneration, CXRMateProcessor]:
     """`model` is "openi-small", a folder or a Hub id. The authors' layout is converted once, and the result cached.
+    A peft adapter is merged into the model that it belongs to.
 
     The default device is CUDA if there is one. `options` go to `from_pretrained`: `attn_implementation`,
     `quantization_config`, `device_map` and the like.
@@ -36,6 +39,16 @@ def load(
     if "quantization_config" in options:  # a quantised model is loaded where it stays
         options.setdefault("device_map", device)
     folder = model_folder(model)
+    if is_adapter(folder):
+        network, processor = load(base_of(folder), device, dtype, **options)
+        network = merge_adapter(network, folder)
+    else:
+        network, processor = _network(folder, dtype, options), CXRMateProcessor.from_pretrained(folder)
+    network.config.name_or_path = network.name_or_path = str(model)
+    return network if "device_map" in options else network.to(device), processor
+
+
+def _network(folder: Path, dtype: str | torch.dtype, options: dict[str, Any]) -> Any:
     try:
         with quiet():
             network, loading = CXRMateForConditionalGeneration.from_pretrained(
@@ -52,18 +65,23 @@ def load(
         if keys := sorted(loading[fault]):
             raise ValueError(f"{folder}: the weights do not fit config.json; {fault.replace('_', ' ')}: {keys[:5]}")
     vars(network.config).pop("custom_pipelines", None)  # it names a file that only `publish` writes
-    network.config.name_or_path = network.name_or_path = str(model)
-    return network if "device_map" in options else network.to(device), CXRMateProcessor.from_pretrained(folder)
+    return network
 
 
 def model_identity(model: str | Path) -> str:
     """A digest that tells models apart, whatever they are called."""
-    return folder_digest(model_folder(model))
+    folder = model_folder(model)
+    digest = folder_digest(folder)
+    if is_adapter(folder):
+        return hashlib.sha256(f"{digest} {model_identity(base_of(folder))}".encode()).hexdigest()[: len(digest)]
+    return digest
 
 
 def model_folder(model: str | Path) -> Path:
-    """The model's files, in our layout."""
+    """The model's files, in our layout; or an adapter's."""
     folder = locate(model)
+    if is_adapter(folder):
+        return folder
     kind = read_json(folder / "config.json").get("model_type")
     if kind == "vision-encoder-decoder":
         return _converted(model)

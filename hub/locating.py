@@ -11,6 +11,7 @@ DEFAULT_MODEL = "openi-small"
 BUNDLED = Path(__file__).with_name(DEFAULT_MODEL)
 MODEL_FILES = ("*.json", "*.jinja", "*.safetensors")  # never code or pickles
 AUTHORS_FILES = (*MODEL_FILES, "*.py")  # their code is only parsed
+PRETRAINED_FILES = ("*.json", "*.txt", "*.model", "model*.safetensors")  # of a transformers model and its tokenizer
 HUB_ID = re.compile(r"(?P<repository>\w[\w.-]*/[\w.-]+)(@(?P<revision>.+))?")
 
 

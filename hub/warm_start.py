@@ -5,13 +5,16 @@ from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
+from transformers import CONFIG_MAPPING
+
 from cxrmate.configuration_cxrmate import CXRMateVisionConfig
 from cxrmate.encoders.encoder import BACKBONES
 from cxrmate.encoders.pretrained import TimmBackbone
 
 from .building import build
 from .locating import locate, read_json
-from .weights import fill, read_tensors
+from .vision_model import from_vision_model
+from .weights import fill, load_pretrained, read_tensors
 
 INHERITED = ("finding_labels", "training_data", "weights_license", "weights_notice")  # with an encoder of ours
 # The names of UniFormer's settings in the authors' configs, and in ours.
@@ -36,8 +39,9 @@ def warm_start(tokenizer: Any, source: str, **settings: Any) -> tuple[Any, Any]:
     """As `build`, with the backbone's weights from `source`.
 
     For a timm backbone, `source` is "timm" or a file; a smaller `depth` or `depths` keeps the first blocks. Otherwise
-    it is a Hub id or a folder: one of our models, whose finding head comes along, or a UniFormer, whose config gives
-    the head size. The original UniFormer .pth has no config, so that `settings` must give it.
+    it is a Hub id or a folder: one of our models, whose finding head comes along; a transformers vision model; or a
+    UniFormer, whose config gives the head size. The original UniFormer .pth has no config, so that `settings` must
+    give it.
     """
     if settings.get("vision_config", {}).get("backbone", "uniformer") not in BACKBONES:
         return _from_timm(tokenizer, source, settings)
@@ -45,6 +49,8 @@ def warm_start(tokenizer: Any, source: str, **settings: Any) -> tuple[Any, Any]:
     config = read_json(path / "config.json") if path.is_dir() else None
     if config and config.get("model_type") == "cxrmate":
         return _from_our_model(tokenizer, path, config, settings)
+    if config and config.get("model_type") in CONFIG_MAPPING and "auto_map" not in config:
+        return from_vision_model(tokenizer, source, path, settings)
     return _from_uniformer(tokenizer, source, path, config, settings)
 
 
@@ -63,8 +69,8 @@ def _from_our_model(tokenizer: Any, folder: Path, config: dict[str, Any], settin
     inherited = {name: config[name] for name in INHERITED if name in config}
     vision = CXRMateVisionConfig(**config["vision_config"] | settings.get("vision_config", {}))
     model, processor = build(tokenizer, **inherited | settings | {"vision_config": vision})
-    encoder, prefix = model.model.encoder, "model.encoder."
-    tensors = {name.removeprefix(prefix): t for name, t in read_tensors(folder).items() if name.startswith(prefix)}
+    encoder = model.model.encoder
+    tensors = load_pretrained(type(model), folder, str(folder), "a cxrmate model").model.encoder.state_dict()
     same_head = model.config.finding_labels == config.get("finding_labels")
     fresh = ("projection.",) if same_head else ("projection.", "finding_head.")
     tensors = {name: tensor for name, tensor in tensors.items() if not name.startswith(fresh)}

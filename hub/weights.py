@@ -2,10 +2,14 @@
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Any
 
+import torch
+from safetensors import SafetensorError
 from torch import Tensor, nn
 
 from cxrmate.files.checkpoints import read_checkpoint
+from cxrmate.files.libraries import quiet
 
 NAMES_SHOWN = 20
 
@@ -18,6 +22,23 @@ def read_tensors(path: Path) -> dict[str, Tensor]:
         return {name: tensor for file in files for name, tensor in read_tensors(file).items()}
     tensors = read_checkpoint(path)
     return tensors.get("state_dict_ema") or tensors.get("state_dict") or tensors.get("model") or tensors
+
+
+def load_pretrained(auto_class: Any, folder: Path, source: str, wanted: str) -> Any:
+    """A transformers model in float32, of which no weight that we use is random. No code in the folder is run."""
+    try:
+        with quiet():
+            options = {"dtype": torch.float32, "trust_remote_code": False, "output_loading_info": True}
+            network, loading = auto_class.from_pretrained(folder, **options)
+    except (OSError, RuntimeError, SafetensorError, ValueError) as error:
+        raise ValueError(f"{source}: it does not load as {wanted} ({first_line(error)})") from None
+    if missing := sorted(name for name in loading["missing_keys"] if "pooler" not in name):
+        raise ValueError(f"{source}: as {wanted}, it lacks {len(missing)} tensors, such as {missing[0]}")
+    return network
+
+
+def first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0] or type(error).__name__
 
 
 def fill(module: nn.Module, tensors: Mapping[str, Tensor], their_name: Callable[[str], str], source: object) -> None:

@@ -38,6 +38,14 @@ class ReportArguments(TrainingArguments):
     max_new_tokens: int | None = option(None, "The longest report to generate. Default: the model's.")
     attn_implementation: str | None = option(None, "sdpa or eager, which is faster in bfloat16 on a CPU.")
     weights: str | None = option(None, "A folder with the downloaded weights of metrics and rewards.")
+    use_peft: bool = option(False, "Train a LoRA adapter, and the parts that join the encoder to the decoder.")
+    lora_r: int = option(16, "LoRA's rank.")
+    lora_alpha: int = option(32, "LoRA's scale is this over the rank.")
+    lora_dropout: float = option(0.05, "Of LoRA's input. EAST has no dropout.")
+    lora_target_modules: list[str] | None = option(None, "Names, or all-linear. Default: the decoder's linear layers.")
+    lora_modules_to_save: list[str] | None = option(None, "More modules to train whole.")
+    use_rslora: bool = option(False, "Divide lora_alpha by the root of the rank instead.")
+    use_dora: bool = option(False, "Also train each adapted weight's magnitude (DoRA).")
     keep_best: bool = field(default=False, init=False, metadata={"help": "Follows from the other arguments."})
 
     def __post_init__(self) -> None:
@@ -61,15 +69,23 @@ class ReportArguments(TrainingArguments):
 
 @dataclass
 class SFTArguments(ReportArguments):
-    """Without `model`, a new one is built from `architecture`, `tokenizer` and `encoder_weights`."""
+    """Without `model`, a new one is built from `architecture`, `tokenizer` and the pretrained parts' weights."""
 
     architecture: dict | str | None = option(None, "CXRMateConfig's arguments, as JSON. Default: the paper's.")
     tokenizer: str | None = option(None, "A folder or Hub id with a tokenizer.json. Default: train a vocabulary.")
     vocab_size: int = option(30000, "The most entries of a vocabulary that is trained.")
     encoder_weights: str | None = option(None, "A warm start: a Hub id, a folder or a file; `timm` for timm's own.")
+    decoder_weights: str | None = option(None, "A causal language model, with its tokenizer: a Hub id or a folder.")
     encoder_learning_rate: float | None = option(None, "The backbone's rate. Default: learning_rate.")
     head_learning_rate: float | None = option(None, "The finding head's rate. Default: learning_rate.")
     frozen: str | None = option(None, "A regular expression: parameters whose names hold a match are not trained.")
+
+    def __post_init__(self) -> None:
+        if self.decoder_weights and self.tokenizer:
+            raise ValueError("--decoder_weights brings its own tokenizer, so leave out --tokenizer")
+        if self.use_peft and not (self.model or self.decoder_weights):
+            raise ValueError("--use_peft adapts a trained decoder, so it needs --model or --decoder_weights")
+        super().__post_init__()
 
 
 @dataclass

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple, cast
 
@@ -13,12 +14,13 @@ from transformers import Trainer, TrainerCallback
 
 from cxrmate.data.collation import Collator, Example
 from cxrmate.decoding.sections import report_text
-from cxrmate.generation_cxrmate import PAPER_NEW_TOKENS
+from cxrmate.hub.adapters import note_base
 from cxrmate.modeling_cxrmate import IGNORED_LABEL, CXRMateModel
 
 from .arguments import DEFAULT_METRIC, ReportArguments
 from .calibration import calibrate, calibration_of
 from .image_cache import ImageCache
+from .lora import merged, trained_part
 from .selection import Selection
 from .validation import ReportScorer, Scores, follows_prompt, head_scores, overall_score, prompt_probes
 
@@ -57,13 +59,15 @@ class ReportTrainer(Trainer):
 
     def __init__(self, model: Any, processor: Any, args: ReportArguments, **kwargs: Any) -> None:
         super().__init__(model, args, processing_class=processor, **kwargs)
+        if self.is_fsdp_enabled and (hasattr(args, "reward") or self.eval_dataset or args.cache_images):
+            raise ValueError("FSDP serves only teacher forcing, with --eval_strategy no and without --cache_images")
         self.label_smoother = None  # the model smooths its own loss
         self.body = body_of(model)
         if args.attn_implementation:
             self.body.language_model.set_attn_implementation(args.attn_implementation)
-        self.head = self.body.encoder.finding_head
+        self.head = trained_part(self.body.encoder.finding_head)
         self.start_calibration = calibration_of(self.head) if self.head else {}
-        self.max_new_tokens = args.max_new_tokens or model.generation_config.max_new_tokens or PAPER_NEW_TOKENS
+        self.max_new_tokens = args.max_new_tokens or model.generation_config.max_new_tokens or model.config.report_limit
         self.scorer = ReportScorer(self.eval_dataset, args) if self.eval_dataset else None
         self.selection = Selection(self) if args.keep_best and self.eval_dataset else None
         self.last_scores: tuple[int, Scores] | None = None  # and their step
@@ -146,7 +150,8 @@ class ReportTrainer(Trainer):
             for ids in self.model.generate(**inputs, **options).tolist():
                 yield [token for token in ids[ids.index(bos) + 1 :] if token != pad]
 
-        return self._each(examples, self.eval_collator.prompts, run)
+        with merged(self.model):
+            return self._each(examples, self.eval_collator.prompts, run)
 
     @torch.no_grad()
     def _each(self, examples: Sequence[Example], collate: Any, run: Callable[[dict[str, Any]], Any]) -> list[Any]:
@@ -165,6 +170,11 @@ class ReportTrainer(Trainer):
             with self.accelerator.autocast():
                 results += run(self._prepare_inputs(inputs))
         return [result for _, result in sorted(gather_object(list(zip(share, results, strict=True))))]
+
+    def _save(self, output_dir: str | None = None, state_dict: Any = None) -> None:
+        super()._save(output_dir, state_dict)
+        if self.args.use_peft and self.args.should_save:
+            note_base(Path(output_dir or self.args.output_dir), Path(self.args.output_dir), self.body.config)
 
     def _save_rng_state(self, output_dir: str) -> None:
         """The last file that every process writes. Only then may the main one finish, and drop old checkpoints."""

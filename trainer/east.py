@@ -18,6 +18,7 @@ from cxrmate.generation_cxrmate import seeded_draws
 
 from .arguments import RLArguments
 from .base import ReportTrainer
+from .lora import merged
 from .losses import baselines, east_losses
 from .rewards import Reward, checked_rewards, load_reward, reward_columns
 from .rollouts import read_prompts, roll_out, score
@@ -68,7 +69,8 @@ class EASTTrainer(ReportTrainer):
         draws[:, group:] = 0  # one sample has the greedy report beside it
         with self.accelerator.autocast():
             prompts = read_prompts(self.body, inputs)
-            rollouts = roll_out(self.model, prompts, draws, args.top_k)
+            with merged(self.model):
+                rollouts = roll_out(self.model, prompts, draws, args.top_k)
 
         sequences = [self._unpadded(ids) for ids in rollouts.flatten(0, 1).tolist()]
         texts, flat = self.rewarded([e for e in examples for _ in range(rollouts.shape[1])], sequences)

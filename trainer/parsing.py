@@ -16,7 +16,8 @@ from .arguments import ReportArguments, SFTArguments
 from .suggestions import suggested_arguments
 
 RECIPES = Path(__file__).with_name("recipes")
-NEW_MODEL_ONLY = ("tokenizer", "vocab_size", "encoder_weights")
+NEW_MODEL_ONLY = ("tokenizer", "vocab_size", "encoder_weights", "decoder_weights")
+LORA_ONLY = ("lora_", "use_rslora", "use_dora")  # how their names begin
 Arguments = TypeVar("Arguments", bound=ReportArguments)
 logger = logging.getLogger(__name__)
 
@@ -36,6 +37,8 @@ def parse(kind: type[Arguments], argv: Sequence[str] | None = None) -> Arguments
             recipe = {name: value for name, value in recipe.items() if name != "architecture" or "model" in recipe}
         if kind is SFTArguments:
             recipe = suggested_arguments(model, recipe | typed) | recipe
+    if not (recipe | typed).get("use_peft") and (given := [name for name in typed if name.startswith(LORA_ONLY)]):
+        raise ValueError(f"--{given[0]} needs --use_peft")
     if "metric_for_best_model" in typed and (recipe | typed).get("eval_strategy") == "no":
         if "eval_strategy" in typed:
             logger.warning("--eval_strategy no saves the last model, so --metric_for_best_model is not used")

@@ -12,6 +12,7 @@ from huggingface_hub import HfApi
 from cxrmate.files.locking import hold_folder
 
 from .arguments import ReportArguments
+from .lora import adapted, keep_base
 from .run_folder import record_run, starting_point, steps_taken
 from .starting import starting_model
 from .studies import make_examples, read_data
@@ -28,9 +29,13 @@ def run(kind: Callable[..., Any], args: ReportArguments) -> None:
         model, processor = starting_model(args, checkpoint, data)
         train = make_examples(data.train, data, model.config, args.clean_reports)
         validation = make_examples(data.validation, data, model.config) or None
+        if args.use_peft:
+            model = adapted(model, args, checkpoint)
         trainer = kind(model, processor, args, train_dataset=train, eval_dataset=validation)
         trainer.accelerator.wait_for_everyone()
         recorded = record_run(args, digest, checkpoint, trainer.start_calibration) if args.should_save else None
+        if args.use_peft and args.should_save:
+            keep_base(model, processor, folder, checkpoint)
         [trainer.start_calibration] = broadcast_object_list([recorded])
         _train(trainer, checkpoint, _description(args, train))
     logger.info("saved the model in %s", folder)
