@@ -4,6 +4,7 @@ A sequence is the prompt, [BOS], findings, [SEP], impression, [EOS]. Source type
 from the ids (see decoding/segments.py), so no caller passes them.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -87,12 +88,12 @@ class CXRMateModel(CXRMatePreTrainedModel):
         input_ids: Tensor,
         pixel_values: Tensor | None,
         finding_states: Tensor | None = None,
-        sensitivity: float | None = None,
+        sensitivity: float | Sequence[float | None] | None = None,
     ) -> Seen:
         """Encodes `pixel_values`, the flat stack of all studies' images, and lays the result out by row.
 
         By row, it can be repeated for beams and samples like any other input. The prompt's findings are
-        `finding_states` where those are known, and else the head's, at `sensitivity` if that is given.
+        `finding_states` where those are known, and else the head's, at any `sensitivity`: one, or each study's.
         """
         sources = sources_of(input_ids, self.config)
         pictures, head = is_picture(sources), self.encoder.finding_head
@@ -117,7 +118,10 @@ class CXRMateModel(CXRMatePreTrainedModel):
         is_current = sources[pictures][::tokens] == Source.IMAGE  # a prior's findings are not this study's
         study_of_image = pictures.nonzero()[::tokens, 0]
         logits = study_logits(maps[is_current], study_of_image[is_current], len(input_ids))
-        prompted = head.present(logits.detach(), sensitivity)
+        if isinstance(sensitivity, Sequence):
+            prompted = torch.stack([head.present(*study) for study in zip(logits.detach(), sensitivity, strict=True)])
+        else:
+            prompted = head.present(logits.detach(), sensitivity)
         if finding_states is not None:
             finding_states = finding_states.to(prompted.device)
             prompted = torch.where(finding_states == UNKNOWN, prompted, finding_states == 1)

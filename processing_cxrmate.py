@@ -3,12 +3,12 @@
 import re
 import warnings
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from transformers import BatchFeature, PreTrainedTokenizerFast, ProcessorMixin
 
 from cxrmate.configuration_cxrmate import save_code
-from cxrmate.decoding.sections import IMPRESSION_HEADING, SECTION_CHOICES, SectionDecoder
+from cxrmate.decoding.sections import IMPRESSION_HEADING, SECTION_CHOICES, UNREAD_CONTEXT, SectionDecoder
 from cxrmate.image_reading_cxrmate import require_one_patient
 from cxrmate.imaging.arguments import as_images, as_list, as_studies
 from cxrmate.imaging.processing import CXRMateImageProcessor
@@ -17,6 +17,8 @@ IMAGE, BOS, SEP, EOS, NO_FINDINGS, NO_IMPRESSION = MARKERS = "[PMT]", "[BOS]", "
 FINDING, INDICATION, PRIOR_REPORT, PRIOR_IMAGE = PROMPT_MARKERS = "[MASK]", "[PMT-SEP]", "[NPF]", "[NPI]"
 IGNORED = -100  # a label that is not learnt, or a finding whose state is unknown
 MAX_CONTEXT_TOKENS = {INDICATION: 128, PRIOR_REPORT: 512}
+MAX_TOKEN_LETTERS = 64  # so that the rest of a huge text is never tokenised
+PROBABILITY_DIGITS = 4
 # The model takes no instructions, so a user's turn gives only its images. The assistant's turn is the report.
 CHAT_TEMPLATE = (
     "{% for message in messages if message.content is not string %}"
@@ -32,6 +34,12 @@ IMAGE_ARGUMENTS = "do_rescale", "do_normalize"
 OFF_ARGUMENTS = ("truncation", "return_token_type_ids", "return_mm_token_type_ids", "return_offsets_mapping")
 
 Texts = str | Sequence[str | None] | None
+
+
+class PromptStart(NamedTuple):
+    ids: list[int]  # up to [BOS]
+    prior_images: int  # how many of them the ids stand for
+    notices: list[str]  # of context that is cut or not read
 
 
 class CXRMateProcessor(ProcessorMixin):
@@ -160,6 +168,36 @@ class CXRMateProcessor(ProcessorMixin):
             data |= self.image_processor(pictures, **image_options)
         return BatchFeature(data, tensor_type=return_tensors)
 
+    def prompt_start(
+        self, images: int, indication: str | None = None, prior_images: int = 0, prior_report: str | None = None
+    ) -> PromptStart:
+        """Of a study with that many images. The room goes to them, then the prior's, the indication and the report."""
+        markers, notices = self.marker_ids, []
+        if indication and "indication" not in self.context:
+            notices.append(UNREAD_CONTEXT["indication"])
+            indication = None
+        if (prior_images or prior_report) and "prior" not in self.context:
+            notices.append(UNREAD_CONTEXT["prior"])
+            prior_images, prior_report = 0, None
+        if images + prior_images > self.max_images:
+            notices.append(f"a prior study was cut at the limit of {self.max_images} images in all")
+            prior_images = self.max_images - images
+
+        ids = [markers[IMAGE]] * (images * self.tokens_per_image)
+        ids += [markers[PRIOR_IMAGE]] * (prior_images * self.tokens_per_image)
+        room = self._prompt_room - len(ids)
+        ids += [markers[FINDING]] * len(self.finding_labels)
+        texts = (INDICATION, indication, "an indication"), (PRIOR_REPORT, prior_report, "a prior report")
+        for marker, text, name in texts:
+            if text and text.strip():
+                limit = min(room, MAX_CONTEXT_TOKENS[marker])
+                segment = [markers[marker], *self.encode_text(text.strip()[: (limit + 1) * MAX_TOKEN_LETTERS])]
+                if len(segment) > limit:
+                    notices.append(f"{name} was cut at {limit} tokens")
+                ids += segment[:limit]
+                room -= len(segment[:limit])
+        return PromptStart([*ids, markers[BOS]], prior_images, notices)
+
     def encode_text(self, text: str) -> list[int]:
         """The ids of plain text. ValueError if the vocabulary cannot spell it."""
         ids = self._encode(text)
@@ -193,6 +231,14 @@ class CXRMateProcessor(ProcessorMixin):
                 {"findings": self._decode(ids[:cut]), "impression": self._decode(ids[cut:]), "truncated": not ended}
             )
         return reports
+
+    def decode_findings(self, probabilities: Any, prompted: Any) -> dict[str, Any]:
+        """`probabilities` by name, and the findings that the prompt gave as `present`, from a study's rows of `see`."""
+        rounded = [round(probability, PROBABILITY_DIGITS) for probability in probabilities.tolist()]
+        return {
+            "probabilities": dict(zip(self.finding_labels, rounded, strict=True)),
+            "present": [name for name, given in zip(self.finding_labels, prompted.tolist(), strict=True) if given],
+        }
 
     def decode(self, token_ids: Any, *args: Any, **kwargs: Any) -> Any:
         """As the tokenizer's. With `skip_special_tokens`, a heading stands between the sections."""
@@ -252,40 +298,16 @@ class CXRMateProcessor(ProcessorMixin):
             prior_images = [prior_images]  # one study's, without the outer list
         indications, reports = _texts("indication", indication, count), _texts("prior_report", prior_report, count)
         priors = [as_images(images) for images in _each("prior_images", prior_images, count)]
-        if "indication" not in self.context and any(indications):
-            warnings.warn("this model does not read the indication", stacklevel=3)
-            indications = [None] * count
-        if "prior" not in self.context and any(priors + reports):
-            warnings.warn("this model does not read a prior study", stacklevel=3)
-            priors, reports = [[]] * count, [None] * count
-
         starts, pictures = [], []
-        for study, prior, *texts in zip(studies, priors, indications, reports, strict=True):
-            require_one_patient(study + prior)
-            if len(study + prior) > self.max_images:
-                warnings.warn(f"a prior study was cut at the limit of {self.max_images} images in all", stacklevel=3)
-                prior = prior[: self.max_images - len(study)]
-            starts.append(self._start(len(study), len(prior), *texts))
-            pictures += study + prior
+        for study, asked, prior, report in zip(studies, indications, priors, reports, strict=True):
+            start = self.prompt_start(len(study), asked, len(prior), report)
+            for notice in start.notices:
+                warnings.warn(notice, stacklevel=3)
+            shown = study + prior[: start.prior_images]
+            require_one_patient(shown)
+            starts.append(start.ids)
+            pictures += shown
         return starts, pictures
-
-    def _start(self, images: int, prior_images: int, indication: str | None, prior_report: str | None) -> list[int]:
-        markers = self.marker_ids
-        ids = [markers[IMAGE]] * (images * self.tokens_per_image)
-        ids += [markers[PRIOR_IMAGE]] * (prior_images * self.tokens_per_image)
-        room = self._prompt_room - len(ids)
-        ids += [markers[FINDING]] * len(self.finding_labels)
-        for marker, text, name in (
-            (INDICATION, indication, "an indication"),
-            (PRIOR_REPORT, prior_report, "a prior report"),
-        ):
-            segment = [markers[marker], *self.encode_text(text)] if text else []
-            limit = min(room, MAX_CONTEXT_TOKENS[marker])
-            if len(segment) > limit:
-                warnings.warn(f"{name} was cut at {limit} tokens", stacklevel=4)
-            ids += segment[:limit]
-            room -= len(segment[:limit])
-        return [*ids, markers[BOS]]
 
     def _prompt(self, start: list[int], sections: str | None, prefix: str | None) -> list[int]:
         if sections not in SECTION_CHOICES:

@@ -4,8 +4,7 @@ import ast
 import json
 import logging
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +19,7 @@ from .study import Study
 ID_COLUMNS = ("study_id", "split", "patient", "prior")  # these may be whole numbers
 PROSE_COLUMNS = (*SECTIONS, "indication")
 TEXT_COLUMNS = (*PROSE_COLUMNS, "split", "patient", "prior")
+CONTEXT_COLUMNS = ("indication", "prior")
 KNOWN_COLUMNS = frozenset({"study_id", "images", "image", "labels", "withheld", *TEXT_COLUMNS, ""})
 PLACEHOLDER = "to_generate"  # stands for a withheld section, as in RRG24's hidden test set
 EMPTY_CELLS = frozenset(
@@ -38,14 +38,19 @@ def read_manifest(path: str | Path, split: str | None = None, need_images: bool 
     """
     rows = _read(Path(path), need_images, whole=True)
     lists = complete_lists(row["labels"] for row in rows if isinstance(row["labels"], frozenset))
-    studies = [Study(**row | {"images": tuple(map(Path, row["images"]))}) for row in _of_split(rows, split, path)]
-    return [replace(s, labels=lists[s.labels]) if isinstance(s.labels, frozenset) else s for s in studies]
+    rows = _of_split(rows, split, path)
+    for row in rows:
+        row["images"] = tuple(map(Path, row["images"]))
+        if isinstance(row["labels"], frozenset):
+            row["labels"] = lists[row["labels"]]
+    return [Study(**row) for row in rows]
 
 
-def read_image_lists(path: str | Path, split: str | None = None) -> Iterator[tuple[str, tuple[str, ...]]]:
-    """Each study's id and image paths, of which it may have none. Reports are neither checked nor kept."""
+def read_image_lists(path: str | Path, split: str | None = None) -> tuple[list[Study[str]], set[str]]:
+    """Studies with only their ids and any images; and which of CONTEXT_COLUMNS they fill. No text is checked."""
     rows = _of_split(_read(Path(path), need_images=False, whole=False), split, path)
-    return ((row["study_id"], row["images"]) for row in rows)
+    filled = {column for column in CONTEXT_COLUMNS if any(row.get(column) for row in rows)}
+    return [Study(row["study_id"], row["images"]) for row in rows], filled
 
 
 def warn_of_blank_splits(studies: Iterable[Study], path: str | Path) -> None:
@@ -141,6 +146,10 @@ def _study(row: dict[str, Any], folder: Path, whole: bool) -> Fields:
             if isinstance(listed, list) and section in listed:
                 study[section] = PLACEHOLDER
         study["extra"] = {name: value for name, value in row.items() if name not in KNOWN_COLUMNS} or None
+    else:
+        study |= {
+            name: str(row[name] or "").strip() not in ("", *EMPTY_CELLS) for name in CONTEXT_COLUMNS if name in row
+        }
     return study
 
 
@@ -159,7 +168,7 @@ def _literal(cell: str) -> Any:
 def _fill_in(study: Fields, more: Fields) -> None:
     """From another image's row. Each value stands on any of a study's rows, or is the same on all."""
     for column in (name for name in (*TEXT_COLUMNS, "labels") if name in study):
-        old, new = study[column], more[column]
+        old, new = study[column], more.get(column)
         if old and new and old != new:
             raise ValueError(f"`{column}` differs between the rows of study {study['study_id']!r}")
         study[column] = old or (old if new is None else new)

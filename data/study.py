@@ -3,19 +3,23 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic
+
+from typing_extensions import TypeVar
 
 from cxrmate.decoding.sections import join_sections
 
 from .labels import Labels
 
+File = TypeVar("File", Path, str, default=Path)  # as text, a path takes a third of the memory
+
 
 @dataclass(frozen=True, slots=True)
-class Study:
+class Study(Generic[File]):
     """One examination. What its source does not give is None."""
 
     study_id: str
-    images: tuple[Path, ...] = ()
+    images: tuple[File, ...] = ()
     findings: str | None = None
     impression: str | None = None
     split: str | None = None

@@ -6,6 +6,10 @@ from typing import Any
 SECTIONS = ("findings", "impression")
 IMPRESSION_HEADING = "\n\nIMPRESSION: "
 SECTION_CHOICES = ("both", *SECTIONS)  # what a caller can ask a model to write
+UNREAD_CONTEXT = {
+    "indication": "this model does not read the indication",
+    "prior": "this model does not read a prior study",
+}
 
 
 def join_sections(findings: str | None, impression: str | None) -> str:

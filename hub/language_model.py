@@ -1,5 +1,6 @@
 """A pretrained causal language model as a new model's decoder."""
 
+from copy import deepcopy
 from typing import Any
 
 import torch
@@ -38,9 +39,10 @@ class LanguageModel:
         """CXRMateConfig's arguments, from the caller's."""
         if "text_config" in given:
             raise ValueError(f"{self.source} gives the decoder's shape, so leave text_config out of the architecture")
-        text = self.network.config.get_text_config()
+        text = deepcopy(self.network.config.get_text_config())
         if not hasattr(text, "max_position_embeddings"):
             raise self._refusal("it takes no positions, which the prompt's images need")
+        text.update({name: getattr(self.tokenizer, name) for name in ("bos_token_id", "eos_token_id", "pad_token_id")})
         head = self.network.get_output_embeddings()
         return {
             "image_positions": "sequential",  # a language model has never seen two tokens in one place

@@ -77,6 +77,12 @@ def model_identity(model: str | Path) -> str:
     return digest
 
 
+def model_settings(model: str | Path) -> dict[str, Any]:
+    """Its config.json, for a caller that has not loaded it yet."""
+    folder = model_folder(model)
+    return model_settings(base_of(folder)) if is_adapter(folder) else read_json(folder / "config.json")
+
+
 def model_folder(model: str | Path) -> Path:
     """The model's files, in our layout; or an adapter's."""
     folder = locate(model)

@@ -101,3 +101,13 @@ def read_checked(
     if "frontal" not in views:
         warnings.append(NO_FRONTAL)
     return CheckedStudy(images, {"views": views, "warnings": warnings})
+
+
+def read_checked_prior(sources: Sequence[Any], *args: Any) -> CheckedStudy:
+    """As `read_checked`, for an earlier study, which needs no frontal view and may have no image."""
+    try:
+        prior = read_checked(sources, *args)
+    except ValueError as error:
+        raise ValueError(f"the prior study: {error}") from None
+    warnings = [f"the prior study: {warning}" for warning in prior.notes["warnings"] if warning != NO_FRONTAL]
+    return CheckedStudy(prior.images, {"warnings": warnings})

@@ -3,18 +3,19 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import islice
 
+from cxrmate.data.study import Study
 from cxrmate.files.parallel import default_workers, map_ahead
 
-from .grouping import Job
+from .grouping import Plan
 from .reporter import Reporter
 from .settings import Record
 
 WINDOW = 4  # batches whose studies are sorted by size together; a record waits for at most this many
 
-Batch = list[int]  # places in the list of jobs
+Batch = list[int]  # places in the list of studies
 
 
-def make_batches(jobs: Sequence[Job], places: Sequence[int], batch_size: int) -> Iterator[Batch]:
+def make_batches(studies: Sequence[Study[str]], places: Sequence[int], batch_size: int) -> Iterator[Batch]:
     """Neighbouring studies of like size, at most `batch_size` of them and twice as many images.
 
     A batch's make-up can change the last bits of the arithmetic, so it depends on nothing but the arguments. That is
@@ -22,8 +23,8 @@ def make_batches(jobs: Sequence[Job], places: Sequence[int], batch_size: int) ->
     """
     for start in range(0, len(places), WINDOW * batch_size):
         batches: list[Batch] = [[]]
-        for place in sorted(places[start : start + WINDOW * batch_size], key=lambda place: len(jobs[place].images)):
-            padded_images = (len(batches[-1]) + 1) * max(2, len(jobs[place].images))
+        for place in sorted(places[start : start + WINDOW * batch_size], key=lambda place: len(studies[place].images)):
+            padded_images = (len(batches[-1]) + 1) * max(2, len(studies[place].images))
             if batches[-1] and padded_images > 2 * batch_size:
                 batches.append([])
             batches[-1].append(place)
@@ -31,21 +32,26 @@ def make_batches(jobs: Sequence[Job], places: Sequence[int], batch_size: int) ->
 
 
 def remaining_batches(
-    jobs: Sequence[Job], batch_size: int, is_written: Sequence[bool], failed: Collection[int]
+    studies: Sequence[Study[str]], batch_size: int, is_written: Sequence[bool], failed: Collection[int]
 ) -> list[Batch]:
     """Each batch that lacks a record, whole; then the studies that failed in an earlier run, to be tried again."""
-    unfinished = [b for b in make_batches(jobs, range(len(jobs)), batch_size) if not all(is_written[p] for p in b)]
+    unfinished = [
+        b for b in make_batches(studies, range(len(studies)), batch_size) if not all(is_written[p] for p in b)
+    ]
     again = set(failed).difference(*unfinished)
-    return unfinished + list(make_batches(jobs, sorted(again), batch_size))
+    return unfinished + list(make_batches(studies, sorted(again), batch_size))
 
 
 def run_batches(
-    reporter: Reporter, jobs: Sequence[Job], batches: Sequence[Batch], workers: int | None = None
+    reporter: Reporter, plan: Plan, batches: Sequence[Batch], workers: int | None = None
 ) -> Iterator[dict[int, Record]]:
     """Each batch's records by place. Threads read the next batch while the model works."""
     workers = workers or default_workers()
     ahead = max(2 * workers, *map(len, batches), 0)
-    loaded = map_ahead(reporter.read_job, (jobs[place] for batch in batches for place in batch), workers, ahead)
+    studies = (plan.studies[place] for batch in batches for place in batch)
+    loaded = map_ahead(
+        lambda study: reporter.read_listed(study, plan.priors.get(study.study_id)), studies, workers, ahead
+    )
     for batch in batches:
         yield dict(zip(batch, reporter.records(list(islice(loaded, len(batch)))), strict=True))
 

@@ -11,6 +11,7 @@ from .settings import Record
 
 WIDTH = 100
 LABEL_WIDTH = 12
+LEAST_SHOWN = 0.1  # of the probabilities of findings that the report does not follow from
 
 
 def format_record(record: Record) -> str:
@@ -20,11 +21,15 @@ def format_record(record: Record) -> str:
     rows += [_row("" if place else "Images", path + views[place]) for place, path in enumerate(record["images"])]
     if "error" in record:
         return "\n".join([*rows, _row("Error", record["error"])])
+    if "prior" in record:
+        rows.append(_row("Prior", record["prior"]))
     rows.append(_row("Model", record["model"]))
     for section in SECTIONS:
         if record[section] is not None:
             lines = textwrap.wrap(record[section], WIDTH - LABEL_WIDTH, break_on_hyphens=False) or ["(not reached)"]
             rows += [_row("" if place else section.capitalize(), line) for place, line in enumerate(lines)]
+    if "probabilities" in record:
+        rows += [_row("" if place else "Estimates", line) for place, line in enumerate(_probability_lines(record))]
     if "agreement" in record:
         rows += [_row("" if place else "Agreement", line) for place, line in enumerate(_agreement_lines(record))]
     if "locations" in record:
@@ -37,6 +42,18 @@ def format_record(record: Record) -> str:
 
 def json_line(record: Record) -> str:
     return json.dumps(record) + "\n"
+
+
+def _probability_lines(record: Record) -> list[str]:
+    ranked, present = sorted(record["probabilities"].items(), key=lambda item: -item[1]), record["present"]
+    lines = [
+        f"{_percent(probability):>4}  {finding}{' (taken as present)' if finding in present else ''}"
+        for finding, probability in ranked
+        if probability >= LEAST_SHOWN or finding in present
+    ]
+    if len(lines) < len(ranked):
+        lines.append(f"({'the other' if lines else 'all'} findings are under {_percent(LEAST_SHOWN)})")
+    return lines
 
 
 def _agreement_lines(record: Record) -> list[str]:

@@ -10,6 +10,7 @@ from typing import Any
 
 from cxrmate.data.manifest import read_image_lists
 from cxrmate.data.prepared import is_prepared
+from cxrmate.data.study import Study
 from cxrmate.image_reading_cxrmate import read_header, require_one_study
 from cxrmate.imaging.checks import MAX_BYTES, NotAnImageError
 from cxrmate.imaging.sources import name_of, naming, opened
@@ -22,18 +23,12 @@ MAX_COMPARED = 32  # a study of more images is refused anyway, so its copies are
 PIECE_BYTES = 4096
 
 
-@dataclass(frozen=True, slots=True)
-class Job:
-    """A study to report on. A long run holds one for each study, so it is kept small."""
-
-    study_id: str
-    images: tuple[str, ...]
-
-
 @dataclass
 class Plan:
-    jobs: list[Job] = field(default_factory=list)
+    studies: list[Study[str]] = field(default_factory=list)
     skipped: Counter[str] = field(default_factory=Counter)  # how many files were passed over, by reason
+    offered: dict[Path, set[str]] = field(default_factory=dict)  # the kinds of context in each manifest
+    priors: dict[str, Study[str]] = field(default_factory=dict)  # by the later study's id; see context.py
 
 
 def find_studies(inputs: Iterable[str | Path] | str | Path, split: str | None = None, group: str = "auto") -> Plan:
@@ -54,18 +49,21 @@ def find_studies(inputs: Iterable[str | Path] | str | Path, split: str | None = 
         raise ValueError(f"{tables[0]}: a manifest says itself which images form a study")
     plan = Plan()
     for table in tables:
-        plan.jobs += _listed_jobs(table, split)
+        listed, plan.offered[table] = read_image_lists(table, split)
+        if not any(study.images for study in listed):
+            raise ValueError(f"{table}: no images; give a list `images`, or a row for each image with a column `image`")
+        plan.studies += listed
     found = (file for path in paths if path not in tables for file in list_path(path, plan.skipped))
     files = {os.path.abspath(file.path): file for file in found}  # noqa: PTH100
-    plan.jobs += _grouped_jobs(files.values(), group, plan.skipped)
-    if not plan.jobs:
+    plan.studies += _grouped_studies(files.values(), group, plan.skipped)
+    if not plan.studies:
         raise ValueError(f"{', '.join(map(str, paths))}: no images found" + _skipped_note(plan.skipped))
-    if repeated := [name for name, count in Counter(job.study_id for job in plan.jobs).items() if count > 1]:
+    if repeated := [name for name, count in Counter(study.study_id for study in plan.studies).items() if count > 1]:
         raise ValueError(f"the study_id {repeated[0]!r} occurs in two inputs; give them to separate runs")
     return plan
 
 
-def uploaded_study(uploads: Sequence[Any], one_study: bool = False) -> tuple[Job, list[Any]]:
+def uploaded_study(uploads: Sequence[Any], one_study: bool = False) -> tuple[Study[str], list[Any]]:
     """The study that came in one request as open files, which may be zip archives; and the source of each image.
 
     ValueError if DICOM headers make several studies of it, unless `one_study` says that it is one.
@@ -78,7 +76,7 @@ def uploaded_study(uploads: Sequence[Any], one_study: bool = False) -> tuple[Job
     sources = [file.source for file in kept]
     if not one_study:
         require_one_study(sources)
-    return Job(_short_id(kept, "all"), tuple(file.path for file in kept)), sources
+    return Study(_short_id(kept, "all"), tuple(file.path for file in kept)), sources
 
 
 def describe_skipped(skipped: Counter[str]) -> str:
@@ -108,14 +106,7 @@ def _is_table(path: Path) -> bool:
     return False
 
 
-def _listed_jobs(table: Path, split: str | None) -> list[Job]:
-    jobs = [Job(study_id, images) for study_id, images in read_image_lists(table, split)]
-    if not any(job.images for job in jobs):
-        raise ValueError(f"{table}: no images; give a list `images`, or a row for each image with a column `image`")
-    return jobs
-
-
-def _grouped_jobs(files: Iterable[ImageFile], group: str, skipped: Counter[str]) -> list[Job]:
+def _grouped_studies(files: Iterable[ImageFile], group: str, skipped: Counter[str]) -> list[Study[str]]:
     groups: dict[str, list[ImageFile]] = {}
     for file in files:
         key = (
@@ -125,7 +116,7 @@ def _grouped_jobs(files: Iterable[ImageFile], group: str, skipped: Counter[str])
     ids = {key: _short_id(members, group) for key, members in groups.items()}
     uses = Counter(ids.values())
     return [
-        Job(ids[key] if uses[ids[key]] == 1 else key, tuple(file.path for file in _radiographs(members, skipped)))
+        Study(ids[key] if uses[ids[key]] == 1 else key, tuple(file.path for file in _radiographs(members, skipped)))
         for key, members in groups.items()
     ]
 

@@ -10,12 +10,14 @@ from typing import TextIO
 
 from tqdm import tqdm
 
+from cxrmate.data.study import Study
 from cxrmate.files.libraries import choose_device
 from cxrmate.files.locking import hold_path
-from cxrmate.hub.loading import load, model_identity
+from cxrmate.hub.loading import load, model_identity, model_settings
 
 from .batching import Batch, in_order, make_batches, remaining_batches, run_batches
-from .grouping import Job
+from .context import Context, with_context
+from .grouping import Plan
 from .output import OutputFile
 from .reporter import Reporter, default_batch_size
 from .settings import Record, Settings
@@ -31,6 +33,7 @@ class Options:
     dtype: str = "float32"
     batch_size: int | None = None
     workers: int | None = None
+    context: Context | None = None
 
 
 @dataclass(frozen=True)
@@ -39,15 +42,17 @@ class Outcome:
     kept: int = 0  # reports that an earlier run had written
 
 
-def run_job(
-    jobs: Sequence[Job], options: Options, output: Path | TextIO, render: Callable[[Record], str]
-) -> Outcome | None:
+def run_job(plan: Plan, options: Options, output: Path | TextIO, render: Callable[[Record], str]) -> Outcome | None:
     """Finishes the JSON Lines or CSV file at a path, or renders to a stream. None in all but the first process."""
+    config = model_settings(options.model)
+    options.settings.check_findings(config.get("finding_labels", ()))
+    plan = with_context(plan, config.get("context", ()), options.context)
+    studies = plan.studies
     with join_team() as team, ExitStack() as stack:
         device = choose_device(team.device(options.device))
         digest = model_identity(options.model)
         stamp = options.settings.stamp(digest, options.dtype)
-        if any(other != (stamp, _outline(jobs)) for other in team.collect((stamp, _outline(jobs)))):
+        if any(other != (stamp, _outline(studies)) for other in team.collect((stamp, _outline(studies)))):
             raise ValueError("the processes of this run do not all see the same studies, model and settings")
 
         batch_size = options.batch_size or default_batch_size(device)
@@ -55,19 +60,19 @@ def run_job(
         if team.rank == 0 and isinstance(output, Path):
             stack.enter_context(hold_path(output))
             kind = SpreadsheetFile if output.suffix.lower() in SEPARATORS else OutputFile
-            file = stack.enter_context(closing(kind(output, jobs, stamp)))
-            batches = remaining_batches(jobs, batch_size, file.is_written(), file.failed)
+            file = stack.enter_context(closing(kind(output, plan, stamp)))
+            batches = remaining_batches(studies, batch_size, file.is_written(), file.failed)
         else:
-            batches = list(make_batches(jobs, range(len(jobs)), batch_size))
+            batches = list(make_batches(studies, range(len(studies)), batch_size))
         batches = team.collect(batches if team.rank == 0 else None)[0]
         kept = sum(file.is_written()) - len(file.failed) if file else 0
 
         def mine() -> Iterator[dict[int, Record]]:
             if share := team.share(batches):
                 reporter = Reporter(*load(options.model, device, options.dtype), options.settings, digest)
-                yield from run_batches(reporter, jobs, share, options.workers)
+                yield from run_batches(reporter, plan, share, options.workers)
 
-        finished = _with_progress(team.merge(mine(), batches), len(jobs), batches, team)
+        finished = _with_progress(team.merge(mine(), batches), len(studies), batches, team)
         if file:
             for records in finished:
                 file.add(records)
@@ -80,10 +85,10 @@ def run_job(
         return None
 
 
-def _outline(jobs: Sequence[Job]) -> bytes:
+def _outline(studies: Sequence[Study[str]]) -> bytes:
     digest = hashlib.sha256()
-    for job in jobs:
-        digest.update(ascii((job.study_id, len(job.images))).encode())
+    for study in studies:
+        digest.update(ascii((study.study_id, len(study.images))).encode())
     return digest.digest()
 
 

@@ -7,15 +7,16 @@ has one, the file is put in the order of the input, by writing a copy and renami
 import json
 import os
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import pairwise
 from pathlib import Path
 
 from cxrmate.files.folders import replacing
 
+from .context import context_digest
 from .formatting import json_line
-from .grouping import Job
+from .grouping import Plan
 from .settings import Record, images_digest
 
 LINE_START = b'{"study_id": '
@@ -23,14 +24,14 @@ MAX_LINE_BYTES = 2**26
 
 
 class OutputFile:
-    """Opens `path` for the run of `jobs` under `stamp`. ValueError, and no change, if it holds anything else.
+    """Opens `path` for the run of `plan` under `stamp`. ValueError, and no change, if it holds anything else.
 
     The caller keeps other processes away from the path.
     """
 
-    def __init__(self, path: Path, jobs: Sequence[Job], stamp: Record) -> None:
-        self.path, self.jobs, self.stamp = path, jobs, stamp
-        self.offsets = array("q", [-1]) * len(jobs)  # where each study's latest line begins
+    def __init__(self, path: Path, plan: Plan, stamp: Record) -> None:
+        self.path, self.studies, self.priors, self.stamp = path, plan.studies, plan.priors, stamp
+        self.offsets = array("q", [-1]) * len(self.studies)  # where each study's latest line begins
         self.failed: set[int] = set()
         self.lines = 0
         self.file = path.open("a+b", buffering=0)
@@ -60,7 +61,7 @@ class OutputFile:
 
     def finish(self) -> None:
         """Leaves one line for each study, in the order of the input."""
-        if self.lines == len(self.jobs) and all(a < b for a, b in pairwise(self.offsets)):
+        if self.lines == len(self.studies) and all(a < b for a, b in pairwise(self.offsets)):
             return
         with self._saving(), replacing(self.path) as draft:
             with draft.open("wb") as copy, self.path.open("rb") as lines:
@@ -88,7 +89,7 @@ class OutputFile:
         (self.failed.add if "error" in record else self.failed.discard)(place)
 
     def _recover(self) -> None:
-        places = {job.study_id: place for place, job in enumerate(self.jobs)}
+        places = {study.study_id: place for place, study in enumerate(self.studies)}
         offset, line = 0, b"\n"
         with self.path.open("rb") as file:
             for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES), b""), 1):
@@ -125,8 +126,11 @@ class OutputFile:
             return None
         if self.offsets[place] >= 0 and place not in self.failed:
             return "repeats a study"
-        if images_digest(self.jobs[place].images) != record["images_digest"]:
+        study = self.studies[place]
+        if images_digest(study.images) != record["images_digest"]:
             return "is of another run: the study of that id now has other images, or one is missing"
+        if context_digest(study, self.priors.get(study.study_id)) != (record.get("context_digest") or None):
+            return "is of another run: the study of that id now has another indication or prior"
         return None
 
 

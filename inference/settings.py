@@ -3,7 +3,7 @@
 import hashlib
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ SAMPLE_BYTES = 4096
 SAMPLES, TEMPERATURE = 16, 1.0
 
 Record = dict[str, Any]
+Present = Sequence[str] | Mapping[str, bool]  # all of a study's findings, or the states of some
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,8 @@ class Settings:
     temperature: float = TEMPERATURE
     any_image: bool = False  # write a report even for a picture that is no upright chest X-ray
     locate: bool = False  # add where the model looked for each sentence that states a finding
+    present: Present | None = None  # in place of the finding head's own
+    sensitivity: float | None = None  # the share of each finding that the head's thresholds are to catch
 
     def __post_init__(self) -> None:
         if self.sections not in SECTION_CHOICES:
@@ -47,6 +50,19 @@ class Settings:
             raise ValueError(f"temperature must be a number of 0.01 or more, not {self.temperature!r}")
         if not self.sampled and (self.samples, self.temperature) != (SAMPLES, TEMPERATURE):
             raise ValueError("samples and temperature are for agreement and consensus; ask for one of those")
+        if self.sensitivity is not None and not (isinstance(self.sensitivity, float) and 0 < self.sensitivity < 1):
+            raise ValueError(f"sensitivity must be a number between 0 and 1, not {self.sensitivity!r}")
+        if self.present is not None:
+            object.__setattr__(self, "present", _as_in_json(self.present))
+        if self.sensitivity and isinstance(self.present, list):
+            raise ValueError("a list of the findings that are present leaves none for the sensitivity to decide")
+
+    def check_findings(self, labels: Sequence[str]) -> None:
+        """ValueError unless a model with these `finding_labels` can follow `present` and `sensitivity`."""
+        if not labels and (self.present is not None or self.sensitivity):
+            raise ValueError("this model has no finding head, so it takes neither findings nor a sensitivity")
+        if unknown := [name for name in self.present or () if name not in labels]:
+            raise ValueError(f"this model has no finding {unknown[0]!r}; it has {', '.join(labels)}")
 
     @property
     def sampled(self) -> bool:
@@ -68,6 +84,16 @@ class Settings:
         given = {**asdict(self), "dtype": str(dtype).removeprefix("torch.")}
         del given["any_image"]  # it changes no report, so a run can be finished with it
         return {"model_digest": model_digest, "settings": {k: v for k, v in given.items() if v != defaults[k]}}
+
+
+def _as_in_json(present: Any) -> Present:
+    """So that a stamp that is read back equals the one that was written."""
+    if isinstance(present, Mapping):
+        if all(isinstance(state, bool) for state in present.values()):
+            return dict(present)
+    elif isinstance(present, list | tuple | set | frozenset) and all(isinstance(name, str) for name in present):
+        return sorted(set(present))
+    raise ValueError("present must be a list of findings, or a mapping from findings to True or False")
 
 
 def require_positive(name: str, value: object) -> None:

@@ -6,7 +6,7 @@ from which a killed run goes on, and the table is written whole at the end.
 
 import csv
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -15,22 +15,27 @@ from cxrmate.files.folders import replacing
 from cxrmate.files.tables import read_rows
 from cxrmate.files.text import inert_cell
 
-from .grouping import Job
+from .grouping import Plan
 from .output import OutputFile
 from .settings import Record
 
 SEPARATORS = {".csv": ",", ".tsv": "\t"}
 FIRST_COLUMNS = ("study_id", "images", "findings", "impression", "truncated", "error")
-LISTED_COLUMNS = ("views", "warnings", "stated")  # their items are joined for the reader; other lists are JSON
+LISTED_COLUMNS = (
+    "views",
+    "warnings",
+    "stated",
+    "present",
+)  # their items are joined for the reader; other lists are JSON
 
 
 class SpreadsheetFile(OutputFile):
     """The reports that the table at `path` already holds are kept, and its errors are tried again."""
 
-    def __init__(self, path: Path, jobs: Sequence[Job], stamp: Record) -> None:
+    def __init__(self, path: Path, plan: Plan, stamp: Record) -> None:
         self.table = path
         self.earlier: dict[int, Record] = {}
-        super().__init__(path.with_name(f"{path.name}.unfinished.jsonl"), jobs, stamp)
+        super().__init__(path.with_name(f"{path.name}.unfinished.jsonl"), plan, stamp)
 
     def close(self) -> None:
         super().close()
@@ -52,7 +57,7 @@ class SpreadsheetFile(OutputFile):
         self.path.unlink()
 
     def _recover(self) -> None:
-        places = {job.study_id: place for place, job in enumerate(self.jobs)}
+        places = {study.study_id: place for place, study in enumerate(self.studies)}
         has_rows = self.table.exists() and self.table.stat().st_size
         for line, row in read_rows(self.table, ["study_id"]) if has_rows else []:
             record = {name: cell for name, cell in row.items() if cell or name != "error"}

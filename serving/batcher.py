@@ -66,7 +66,7 @@ class Batcher:
                         self._changed.clear()
                         await self._changed.wait()
             alike = [waiting for waiting in self._waiting if waiting.reporter is self._waiting[0].reporter]
-            places = next(make_batches([waiting.study.job for waiting in alike], range(len(alike)), self.batch_size))
+            places = next(make_batches([waiting.study.study for waiting in alike], range(len(alike)), self.batch_size))
             batch = [alike[place] for place in places]
             self._waiting = [waiting for waiting in self._waiting if waiting not in batch]
             await self._answer(batch)

@@ -22,8 +22,8 @@ def read_uploads(reporter: Reporter, study: Study) -> Loaded:
     """ValueError names the file and the cause."""
     uploads = enumerate(study.images, 1)
     files = [_NamedBytes(upload.file.read(), upload.filename or f"image {number}") for number, upload in uploads]
-    job, sources = uploaded_study(files, study.one_study)
-    return reporter.read(replace(job, study_id=study.study_id or job.study_id), sources, study.any_image)
+    found, sources = uploaded_study(files, study.one_study)
+    return reporter.read(replace(found, study_id=study.study_id or found.study_id), sources, study.any_image)
 
 
 def data_url(image: Image.Image) -> str:

@@ -4,7 +4,7 @@ import logging
 from typing import Any
 
 from cxrmate.data.manifest import read_manifest
-from cxrmate.hub.locating import locate, read_json
+from cxrmate.hub.loading import model_settings
 
 # A model can come from the Hub, so none of these names a file or runs code.
 SUGGESTIBLE = {
@@ -22,8 +22,7 @@ logger = logging.getLogger(__name__)
 
 def suggested_arguments(model: str, given: dict[str, Any]) -> dict[str, Any]:
     """Those that `given` leaves open. The entry `few_reports` replaces the others for a small set of reports."""
-    config = locate(model) / "config.json"
-    suggested = read_json(config).get("fine_tuning", {}) if config.exists() else {}
+    suggested = model_settings(model).get("fine_tuning", {})
     if "few_reports" in suggested and not ABOUT_THE_ENCODER & given.keys() and _are_few_reports(given.get("dataset")):
         suggested = suggested["few_reports"]
     taken = {name: value for name, value in suggested.items() if name in SUGGESTIBLE and name not in given}

@@ -75,7 +75,7 @@ def read(tmp_path):
 def test_splits_match_in_any_case_and_blank_ones_are_counted(read, tmp_path, caplog):
     table = "study_id,split\n1,train\n2,Train\n3,\n"
     assert [study.study_id for study in read(table, "TRAIN")] == ["1", "2"]
-    assert [name for name, _ in read_image_lists(tmp_path / "m", "train")] == ["1", "2"]
+    assert [study.study_id for study in read_image_lists(tmp_path / "m", "train")[0]] == ["1", "2"]
     warn_of_blank_splits(read(table), "m")
     warn_of_blank_splits(read("study_id,split\n1,\n"), "m")
     assert len(caplog.messages) == caplog.text.count("blank for 1 of 3 studies") == 3

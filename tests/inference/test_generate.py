@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 import cxrmate
 from cxrmate.cli.main import main
+from cxrmate.data.study import Study
 from cxrmate.inference.batching import in_order, make_batches
 from cxrmate.inference.formatting import format_record
-from cxrmate.inference.grouping import Job
 
 from ..images.dicom_files import dicom
 
@@ -103,10 +103,10 @@ def test_bad_arguments_raise_at_the_call(pair, folder, options):
 @settings(derandomize=True, deadline=None)
 @given(st.lists(st.integers(0, 12), max_size=80), st.integers(1, 9))
 def test_batches_hold_every_study_once_and_are_bounded(counts, size):
-    jobs = [Job(str(place), ("x",) * count) for place, count in enumerate(counts)]
-    batches = list(make_batches(jobs, range(len(jobs)), size))
-    assert list(in_order({place: place for place in batch} for batch in batches)) == list(range(len(jobs)))
-    assert sum(map(len, batches)) == len(jobs)
+    studies = [Study(str(place), ("x",) * count) for place, count in enumerate(counts)]
+    batches = list(make_batches(studies, range(len(studies)), size))
+    assert list(in_order({place: place for place in batch} for batch in batches)) == list(range(len(studies)))
+    assert sum(map(len, batches)) == len(studies)
     assert all(len(b) == 1 or (len(b) <= size and sum(counts[p] for p in b) <= 2 * size) for b in batches)
 
 

@@ -31,7 +31,9 @@ def write(tmp_path, make_image):
 
 
 def studies(*arguments, **options):
-    return {job.study_id: [Path(p).name for p in job.images] for job in find_studies(*arguments, **options).jobs}
+    return {
+        study.study_id: [Path(p).name for p in study.images] for study in find_studies(*arguments, **options).studies
+    }
 
 
 def test_a_disc(write, tmp_path):
@@ -127,14 +129,14 @@ def test_a_disc_is_the_same_as_a_folder_a_zip_or_its_dicomdir(disc, tmp_path):
     for source in (disc, archive, disc / "dicomdir", tmp_path, shutil.copy(archive, tmp_path / ".no suffix")):
         assert studies(source) == {"1.1": ["im1", "im2"], "1.2": ["im3"]}
     assert find_studies(archive).skipped == {"hidden": 1, "not an image": 2, "a logo or preview on a DICOM disc": 2}
-    [path] = find_studies(archive).jobs[1].images
+    [path] = find_studies(archive).studies[1].images
     assert path == f"{archive}/dicom/im3"
     assert read_image(path).tobytes() == read_image(disc / "dicom/im3").tobytes()
 
 
 def test_a_real_dicomdir():
     plan = find_studies(Path(get_testdata_file("DICOMDIR-reordered", download=False)))
-    assert sorted(len(job.images) for job in plan.jobs) == [2, 3, 4, 4, 7, 11]
+    assert sorted(len(study.images) for study in plan.studies) == [2, 3, 4, 4, 7, 11]
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -153,7 +155,7 @@ def test_pictures_in_a_zip_group_as_in_a_folder(write, tmp_path):
     shutil.copy(tmp_path / "a.zip", tmp_path / "letter.docx")
     assert list(studies(tmp_path)) == ["a.zip/p/1.png", "a.zip/p/2.png", "a.zip/q/é.png"]
     assert studies(tmp_path / "a.zip", group="folder") == {"p": ["1.png", "2.png"], "q": ["é.png"]}
-    assert all(read_image(job.images[0]).size == (80, 96) for job in find_studies(tmp_path).jobs)
+    assert all(read_image(study.images[0]).size == (80, 96) for study in find_studies(tmp_path).studies)
 
 
 def test_a_bad_zip_gives_its_cause(write, tmp_path):
@@ -168,9 +170,9 @@ def test_a_bad_zip_gives_its_cause(write, tmp_path):
         "CRC": whole[:pixel] + bytes([whole[pixel] ^ 1]) + whole[pixel + 1 :],
     }.items():
         (path := tmp_path / f"{cause}.zip").write_bytes(content)
-        [job] = find_studies(path).jobs
+        [study] = find_studies(path).studies
         with pytest.raises(ValueError, match=rf"\.zip.*: .*{cause}"):
-            read_image(job.images[0])
+            read_image(study.images[0])
 
 
 def test_an_upload_is_one_study_only_if_the_headers_or_the_user_say_so(disc):
@@ -180,8 +182,8 @@ def test_an_upload_is_one_study_only_if_the_headers_or_the_user_say_so(disc):
             uploaded_study(list(map(upload, paths)))
         assert len(uploaded_study(list(map(upload, paths)), one_study=True)[1]) == 3
     files.pop().unlink()
-    job, sources = uploaded_study([upload(zipped(disc)), upload(files[0]), upload(disc / "dicomdir")])
-    assert (job.study_id, job.images) == ("1.1", ("cd.zip/dicom/im1", "cd.zip/dicom/im2"))
+    study, sources = uploaded_study([upload(zipped(disc)), upload(files[0]), upload(disc / "dicomdir")])
+    assert (study.study_id, study.images) == ("1.1", ("cd.zip/dicom/im1", "cd.zip/dicom/im2"))
     assert read_image(sources[1]).tobytes() == read_image(files[1]).tobytes()
     with pytest.raises(ValueError, match=r"no images found.*DICOMDIR without its images"):
         uploaded_study([upload(disc / "dicomdir")])

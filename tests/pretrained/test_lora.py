@@ -20,11 +20,15 @@ peft = pytest.importorskip("peft")
 OUTSIDER = """
 import json, sys
 sys.modules["cxrmate"] = sys.modules["peft"] = None
-from transformers import AutoModel, AutoProcessor
+from transformers import AutoModel, AutoProcessor, pipeline
 folder, image = sys.argv[1:]
 model, processor = (auto.from_pretrained(folder, trust_remote_code=True) for auto in (AutoModel, AutoProcessor))
-inputs = processor(images=image, indication="Pain", prior_images=[image], prior_report="Clear.")
-print(json.dumps(model.generate(**inputs, max_new_tokens=8).tolist()))
+context = {"indication": "Pain", "prior_images": [image], "prior_report": "Clear."}
+reports = processor.decode_reports(model.generate(**processor(images=image, **context), max_new_tokens=8))
+pipe = pipeline("cxr-report", folder, trust_remote_code=True, max_new_tokens=8)
+reports.append(pipe(image, **context))
+reports += pipe([{"images": image, **context}, {"images": image, "present": []}], batch_size=2)
+print(json.dumps(reports))
 """
 
 
@@ -140,15 +144,19 @@ def test_a_plain_peft_adapter_is_merged_even_where_it_parts_tied_weights(run, ma
         cxrmate.load(tmp_path / "adapter")
 
 
-def test_a_published_adapter_with_context_works_without_the_package(run, make_image, tmp_path, monkeypatch):
-    make_image(0).save(image := tmp_path / "image.png")
+def test_a_published_adapter_with_context_works_without_the_package(run, make_chest, tmp_path, monkeypatch):
+    make_chest(0).save(image := tmp_path / "image.png")
     assert main(["publish", str(run), "--output", str(tmp_path / "published")]) == 0
     monkeypatch.setenv("HF_MODULES_CACHE", str(tmp_path / "modules"))
     done = subprocess.run([sys.executable, "-c", OUTSIDER, tmp_path / "published", image], capture_output=True)
     assert done.returncode == 0, done.stderr.decode()
-    model, processor = cxrmate.load(run, "cpu")
-    inputs = processor(images=image, indication="Pain", prior_images=[image], prior_report="Clear.")
-    assert json.loads(done.stdout) == model.generate(**inputs, max_new_tokens=8).tolist()
+    context = {"indication": "Pain", "prior_images": [image], "prior_report": "Clear."}
+    expected = [next(cxrmate.generate(image, run, max_new_tokens=8, **given)) for given in (context, {"present": []})]
+    reports = json.loads(done.stdout)
+    assert "probabilities" in reports[1]
+    for report, record in zip(reports, [expected[0]] * 3 + expected[1:], strict=True):
+        assert report.pop("probabilities", record["probabilities"]) == pytest.approx(record["probabilities"], abs=2e-4)
+        assert report.items() <= record.items()
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,7 @@ def model_calls(monkeypatch):
     calls, records = SimpleNamespace(batches=[], go=threading.Event(), entered=threading.Event()), Reporter.records
 
     def watched(self, batch):
-        calls.batches.append([study.job.study_id for study in batch])
+        calls.batches.append([loaded.study.study_id for loaded in batch])
         calls.entered.set()
         calls.go.wait(30)
         if "poison" in calls.batches[-1]:
