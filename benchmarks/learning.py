@@ -30,6 +30,7 @@ from cxrmate.trainer.parsing import parse
 from cxrmate.trainer.studies import make_examples, read_data
 
 RECIPES = Path("recipes/openi_small")
+REPORTS = "runs/openi-small/reports.jsonl"
 SEEDS, RESAMPLES = (0, 1, 2), 2000
 # The other style: a heading for each part, with its words for normal and for each finding.
 STYLE = {
@@ -103,13 +104,13 @@ def fine_tune(args):
         if not (folder / "trainer_state.json").exists():
             options = ["--model", args.model, "--dataset", dataset, "--output_dir", folder, "--seed", str(seed)]
             subprocess.run([sys.executable, sft.__file__, *options], check=True, stdout=sys.stderr)
-        written = test_reports(folder, args.manifest, args.runs / f"{name}.json")
+        step = json.loads((folder / "validation.json").read_text())["step"]
+        written = test_reports(folder, args.manifest, args.runs / f"{name if step else 'start'}.json")
         after = metric.statistics(written, references)
 
         def change(rows, after=after):
             return metric.corpus_score(after[rows].mean(0)) - metric.corpus_score(before[rows].mean(0))
 
-        step = json.loads((folder / "validation.json").read_text())["step"]
         styled = fmean(all(f"{heading}:" in text for heading in STYLE) for text in written)
         score = metric.corpus_score(after.mean(0))
         print(f"| {name} | {step} | {score:.3f} | {interval(change, len(after))} | {styled:.0%} |", flush=True)
@@ -139,12 +140,14 @@ def held_out(trainer, examples):
 def east_runs(runs, seed, seconds):
     start = runs / f"teacher-forcing-{seed}"
     if not (start / "trainer_state.json").exists():
-        sft.main(["--config", str(RECIPES / "decoder.yaml"), "--output_dir", str(start), "--seed", str(seed)])
+        options = ["--dataset", REPORTS, "--output_dir", str(start), "--seed", str(seed)]
+        sft.main(["--config", str(RECIPES / "decoder.yaml"), *options])
     results = {}
     for name, options in METHODS.items():
         common = ["--config", str(RECIPES / "east.yaml"), "--model", str(start), "--seed", str(seed)]
         common += ["--output_dir", str(runs / "scratch"), "--eval_split", "test", "--max_steps", "100000"]
         common += ["--eval_steps", "100000", "--save_strategy", "no", "--load_best_model_at_end", "false"]
+        common += ["--learning_rate", "5e-4", "--teacher_forcing_weight", "0.05"]
         batch = [] if not options else ["--per_device_train_batch_size", "32"]  # as many roll-outs a step
         args = parse(RLArguments, [*common, *options, *batch])
         (model, processor), data = cxrmate.load(start), read_data(args)
@@ -184,7 +187,7 @@ if __name__ == "__main__":
     first.add_argument("--model", default="openi-small")
     first.add_argument("--only", nargs="+", metavar="RUN")
     second.add_argument("--seeds", type=int, nargs="*", default=SEEDS)
-    second.add_argument("--seconds", type=float, default=60, help="of each run")
+    second.add_argument("--seconds", type=float, default=40, help="of each run")
     for command, function in ((first, fine_tune), (second, east)):
         command.add_argument("runs", type=Path)
         command.set_defaults(function=function)

@@ -18,8 +18,8 @@ from cxrmate.metrics.language import is_english, mostly
 
 from .arguments import DEFAULT_METRIC, ReportArguments
 
-# In `score`, where the reports' F1 weighs 1. A decoder that follows its prompt less loses about this share in F1.
-TEXT_WEIGHT, FOLLOWING_WEIGHT = 0.5, 0.3
+# In `score`, where the reports' F1 weighs 1. A decoder that follows its prompt less loses up to this share in F1.
+TEXT_WEIGHT, FOLLOWING_WEIGHT = 0.5, 0.4
 SHUFFLES = 5
 PROBES = 64
 OWN_METRICS = (DEFAULT_METRIC, "loss", "reward", "finding_f1", "finding_auroc", "follows_prompt", "chrf_above_shuffled")

@@ -1,6 +1,6 @@
 # The second stage of openi-small: a new decoder learns to say the prompt's findings, over the frozen encoder.
 dataset: runs/openi-small/mixed.jsonl
-dataset_name: Open-i's sentences, recombined into four reports a study
+dataset_name: Open-i's sentences, recombined into five reports a study
 output_dir: runs/openi-small/decoder
 
 encoder_weights: runs/openi-small/encoder
@@ -35,7 +35,7 @@ warmup_steps: 50
 weight_decay: 0.05
 per_device_train_batch_size: 16
 per_device_eval_batch_size: 64
-num_train_epochs: 3
+num_train_epochs: 2
 bf16: auto
 attn_implementation: eager
 logging_steps: 160

@@ -3,8 +3,9 @@
 reports.jsonl is in shared wording, with the reports as they were written in other columns. Each training study comes
 once as it is, and once with other findings, so that the decoder meets combinations that Open-i is too healthy to have.
 
-mixed.jsonl adds reports of single sentences from different studies. The decoder goes on writing the shared wording,
-which is far likelier, but it learns to follow its prompt in any words. Without that, fine-tuning makes it deaf to it.
+mixed.jsonl has those studies with the usual normal statements in place of their own, and then reports made of single
+sentences from different studies. The decoder writes the first kind, which is far likelier, but it learns to follow its
+prompt in any words. Without that, fine-tuning makes it deaf to the prompt.
 """
 
 import json
@@ -12,6 +13,7 @@ import random
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -28,12 +30,12 @@ from cxrmate.trainer.cleaning import abnormal_findings, cleaned_sentences
 
 VOCABULARY = 1500  # trained on the reports as they were written, so that fine-tuning finds the usual words in it
 MOST_ADDED = 4
-VARIED_TURNS = 2
+VARIED_TURNS = 3
 
 
-def rows(studies: list[Study]) -> Iterator[dict[str, Any]]:
+def shared(studies: list[Study], wording: Wording, statements: str | None = None) -> Iterator[dict[str, Any]]:
+    """With `statements`, those stand for each study's own normal ones."""
     train, rng = [study for study in studies if study.split == "train"], random.Random(0)
-    wording = Wording(train)
     for study in studies:
         row = {"images": list(map(str, study.images)), "split": study.split}
         row |= {"written_findings": study.findings, "written_impression": study.impression}
@@ -43,7 +45,8 @@ def rows(studies: list[Study]) -> Iterator[dict[str, Any]]:
             versions[f"{study.study_id} with other findings"] = others
         for study_id, present in versions.items():
             labels = {name: name in present for name in FINDINGS}
-            yield {"study_id": study_id, **row, **wording.report(study, present), "labels": labels}
+            report = wording.report(replace(study, findings=statements or study.findings), present)
+            yield {"study_id": study_id, **row, **report, "labels": labels}
 
 
 def varied(studies: list[Study], rng: random.Random) -> Iterator[dict[str, Any]]:
@@ -82,9 +85,11 @@ def _present(study: Study) -> frozenset[str]:
 if __name__ == "__main__":
     openi, folder = map(Path, sys.argv[1:])
     studies = labelled_openi(openi.resolve())
-    texts = [study.report.replace("XXXX", "") for study in studies if study.split == "train"]
-    train_vocabulary(texts, VOCABULARY).save_pretrained(folder / "vocabulary")
-    shared = list(rows(studies))
-    mixed = [*shared, *varied([study for study in studies if study.split == "train"], random.Random(0))]
-    for name, lines in (("reports", shared), ("mixed", mixed)):
-        (folder / f"{name}.jsonl").write_text("".join(json.dumps(row) + "\n" for row in lines))
+    train, rng = [study for study in studies if study.split == "train"], random.Random(0)
+    train_vocabulary([study.report.replace("XXXX", "") for study in train], VOCABULARY).save_pretrained(
+        folder / "vocabulary"
+    )
+    wording = Wording(train)
+    usual = list(shared(studies, wording, wording.usual_statements(rng)))
+    for name, rows in (("reports", shared(studies, wording)), ("mixed", [*usual, *varied(train, rng)])):
+        (folder / f"{name}.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))

@@ -5,6 +5,7 @@ their sides, sizes and places, which it cannot see. So a finding is said in the 
 those, and each normal statement becomes the nearest common one.
 """
 
+import random
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -15,12 +16,14 @@ from findings import CODED, FINDINGS
 
 from cxrmate.data.study import Study
 from cxrmate.decoding.sections import SECTIONS
+from cxrmate.metrics import load_metric
 from cxrmate.metrics.faults import AIRSPACE, contradictions
 from cxrmate.metrics.labeller import ABNORMAL, label_report
 from cxrmate.trainer.cleaning import abnormal_findings, cleaned_sentences
 
 LEAST_NORMAL, LEAST_ABNORMAL = 10, 4  # how many reports must share a normal statement, and a finding's words
 IMPRESSIONS = 10  # how many normal ones there are
+COMPARED_REPORTS, SEARCH_ROUNDS = 200, 2
 LEAST_PRECISION = 0.8  # a sentence states a coded finding if this share of its reports have that code
 LEAST_OVERLAP = 0.4  # of the words of a normal statement and of the common one that stands for it
 # Findings stand in this order before the normal statements, and the rest after them.
@@ -82,6 +85,26 @@ class Wording:
         if not present.intersection(ABNORMAL) - {"Support Devices"}:
             impression = self._normal(study, "impression", present)[:1]
         return {"findings": " ".join(findings), "impression": " ".join(impression)}
+
+    def usual_statements(self, rng: random.Random) -> str:
+        """The run of normal statements that is most like the findings of a sample of reports, by ROUGE-L.
+
+        It denies nothing twice. From the commonest on heart, lungs and pleura, a search changes one statement at a time.
+        """
+        metric = load_metric("rouge-l")
+        references = rng.sample([study.findings for study in self.studies if study.findings], COMPARED_REPORTS)
+
+        def likeness(run: list[str]) -> float:
+            denied = [name for sentence in run for name, status in label_report(sentence).items() if not status]
+            return metric.score([" ".join(run)] * len(references), references) * (len(set(denied)) == len(denied))
+
+        pool = self.normal["findings"]
+        best = [next(sentence for sentence in pool if word in sentence) for word in ("heart", "lungs", "effusion")]
+        for _ in range(SEARCH_ROUNDS):
+            for place in range(len(best) + 1):
+                changed = [[*best[:place], new, *best[place + gone :]] for new in pool for gone in (0, 1)]
+                best = max([best, *(run for run in changed if len(set(run)) == len(run))], key=likeness)
+        return " ".join(best)
 
     def _normal(self, study: Study, section: str, present: frozenset[str]) -> list[str]:
         allowed = [sentence for sentence in self.normal[section] if all(self._agrees(sentence, f) for f in present)]
