@@ -5,7 +5,7 @@ dataset_name: Open-i's reports in shared wording, each study shown twice
 output_dir: runs/openi-small/east
 
 reward: >-
-  recipes/openi_small/rewards.py:wording + 0.1*recipes/openi_small/rewards.py:complete
+  recipes/openi_small/rewards.py:likeness + 0.1*recipes/openi_small/rewards.py:complete
   + 0.1*recipes/openi_small/rewards.py:readable + 0.1*no-contradiction
 num_generations: 8
 entropy_weight: 0.05

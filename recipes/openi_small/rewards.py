@@ -1,29 +1,25 @@
 """The rewards of openi-small's last stage. The columns `written_*` hold the sections as the radiologist wrote them."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
+from reciting import Recitation
 from tokenizers import Tokenizer
+from wording import NORMAL, repeated_denials
 
 from cxrmate.data.manifest import read_manifest
 from cxrmate.decoding.sections import join_sections
 from cxrmate.files.sentences import split_sentences
 from cxrmate.metrics import load_metric
-from cxrmate.metrics.labeller import label_report
 
 MANIFEST, VOCABULARY = Path("runs/openi-small/reports.jsonl"), Path("runs/openi-small/vocabulary/tokenizer.json")
-RECITED_WORDS = 10
 IMPRESSION_SHARE, RECITING_COST = 0.1, 2
-NORMAL = re.compile(
-    r"\b(?:no|not|normal(?:ly)?|clear|unremarkable|intact|negative|free|without|midline)\b", re.IGNORECASE
-)
 ROUGE_L = load_metric("rouge-l")
 
 
-def wording(
+def likeness(
     completion_ids: Sequence[list[int]], written_findings: Sequence[str], written_impression: Sequence[str]
 ) -> list[float]:
     """ROUGE-L against the radiologist's own words, section by section."""
@@ -45,10 +41,7 @@ def readable(completions: Sequence[str], completion_ids: Sequence[list[int]]) ->
     faults = []
     for text, ids in zip(completions, completion_ids, strict=True):
         unknown = sum(sentence not in _shared_sentences() for sentence in split_sentences(text))
-        denied = [
-            label for s in split_sentences(_sections(ids)[0]) for label, state in label_report(s).items() if not state
-        ]
-        faults.append(RECITING_COST * recites(text) + unknown + len(denied) - len(set(denied)))
+        faults.append(RECITING_COST * recites(text) + unknown + repeated_denials(split_sentences(_sections(ids)[0])))
     return [-float(count) for count in faults]
 
 
@@ -68,22 +61,14 @@ def _finding_sentences(text: str) -> Counter[str]:
     return Counter(sentence for sentence in split_sentences(text) if not NORMAL.search(sentence))
 
 
-def recites(text: str, manifest: Path = MANIFEST) -> bool:
-    """Whether it has RECITED_WORDS words in a row that exactly one training report has."""
-    return not _runs(text).isdisjoint(_unique_runs(manifest))
-
-
-def _runs(text: str) -> set[tuple[str, ...]]:
-    words = re.findall(r"\w+", text.lower())
-    return {tuple(words[start : start + RECITED_WORDS]) for start in range(len(words) - RECITED_WORDS + 1)}
+def recites(text: str) -> bool:
+    return _recitation()(text)
 
 
 @cache
-def _unique_runs(manifest: Path) -> set[tuple[str, ...]]:
-    reports = {study.images: join_sections(*(study.extra or {}).values()) for study in read_manifest(manifest, "train")}
-    return {
-        run for run, count in Counter(run for text in reports.values() for run in _runs(text)).items() if count == 1
-    }
+def _recitation() -> Recitation:
+    reports = {study.images: study.extra or {} for study in read_manifest(MANIFEST, "train")}
+    return Recitation(join_sections(each["written_findings"], each["written_impression"]) for each in reports.values())
 
 
 @cache

@@ -8,14 +8,15 @@ those, and each normal statement becomes the nearest common one.
 import random
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from statistics import fmean
 
 from findings import CODED, FINDINGS
+from reciting import Recitation
 
 from cxrmate.data.study import Study
-from cxrmate.decoding.sections import SECTIONS
+from cxrmate.decoding.sections import SECTIONS, join_sections
 from cxrmate.metrics import load_metric
 from cxrmate.metrics.faults import AIRSPACE, contradictions
 from cxrmate.metrics.labeller import ABNORMAL, label_report
@@ -55,12 +56,12 @@ SUBJECTS = {
     "Spinal Degeneration": r"^(?!.*acute).*(\bbon|osseous|skelet)",
     **dict.fromkeys(("Low Lung Volumes", "Hyperinflation"), r"inflat|expan"),
 }
-FUNCTION_WORDS = {"a", "an", "the", "of", "or", "and", "with", "is", "are", "to", "in", "for", "no", "represent"}
+FUNCTION_WORDS = {"a", "an", "the", "of", "or", "and", "with", "is", "are", "to", "in", "for", "no", "there"}
 
 
 class Wording:
     def __init__(self, studies: Sequence[Study]) -> None:
-        self.studies = studies
+        self.studies, self.recites = studies, Recitation(study.report for study in studies)
         self.sharing: dict[str, dict[str, list[Study]]] = {name: defaultdict(list) for name in SECTIONS}
         for study in studies:
             for name in SECTIONS:
@@ -76,38 +77,57 @@ class Wording:
         """The study's report with the findings `present`, and those of its normal statements that agree with them."""
         first, last = [name for name in FIRST if name in present], sorted(present.difference(FIRST))
         long, short = self.said["findings"], self.said["impression"]
-        findings = [
-            *map(long.__getitem__, first),
-            *self._normal(study, "findings", present),
-            *map(long.__getitem__, last),
-        ]
         impression = [short[name] for name in first + last if name in ABNORMAL]
         if not present.intersection(ABNORMAL) - {"Support Devices"}:
             impression = self._normal(study, "impression", present)[:1]
-        return {"findings": " ".join(findings), "impression": " ".join(impression)}
+        before, after = [long[name] for name in first], [long[name] for name in last]
+        for normal in self._variants(self._normal(study, "findings", present), present):
+            report = {"findings": " ".join([*before, *normal, *after]), "impression": " ".join(impression)}
+            if not self.recites(join_sections(**report)) and not repeated_denials(normal):
+                break
+        return report
 
     def usual_statements(self, rng: random.Random) -> str:
         """The run of normal statements that is most like the findings of a sample of reports, by ROUGE-L.
 
-        It denies nothing twice. From the commonest on heart, lungs and pleura, a search changes one statement at a time.
+        From the commonest on the heart, the lungs and the pleura, a search changes one statement at a time.
         """
-        metric = load_metric("rouge-l")
+        metric, pool = load_metric("rouge-l"), self.normal["findings"]
         references = rng.sample([study.findings for study in self.studies if study.findings], COMPARED_REPORTS)
 
         def likeness(run: list[str]) -> float:
-            denied = [name for sentence in run for name, status in label_report(sentence).items() if not status]
-            return metric.score([" ".join(run)] * len(references), references) * (len(set(denied)) == len(denied))
+            text = " ".join(run)
+            if (
+                len(set(run)) < len(run)
+                or repeated_denials(run)
+                or self.recites(f"{text} {self.normal['impression'][0]}")
+            ):
+                return 0
+            return metric.score([text] * len(references), references)
 
-        pool = self.normal["findings"]
         best = [next(sentence for sentence in pool if word in sentence) for word in ("heart", "lungs", "effusion")]
         for _ in range(SEARCH_ROUNDS):
             for place in range(len(best) + 1):
                 changed = [[*best[:place], new, *best[place + gone :]] for new in pool for gone in (0, 1)]
-                best = max([best, *(run for run in changed if len(set(run)) == len(run))], key=likeness)
+                best = max([best, *changed], key=likeness)
         return " ".join(best)
 
+    def _variants(self, run: list[str], present: frozenset[str]) -> Iterator[list[str]]:
+        """The run itself; then with one statement in other words; then without one; then nothing."""
+        yield run
+        allowed = self._allowed("findings", present)
+        for place, old in enumerate(run):
+            for new in sorted(allowed, key=lambda sentence: -_overlap(sentence, old)):
+                if _overlap(new, old) >= LEAST_OVERLAP and new not in run:
+                    yield [*run[:place], new, *run[place + 1 :]]
+        yield from ([*run[:place], *run[place + 1 :]] for place in range(len(run)))
+        yield []
+
+    def _allowed(self, section: str, present: frozenset[str]) -> list[str]:
+        return [sentence for sentence in self.normal[section] if all(self._agrees(sentence, name) for name in present)]
+
     def _normal(self, study: Study, section: str, present: frozenset[str]) -> list[str]:
-        allowed = [sentence for sentence in self.normal[section] if all(self._agrees(sentence, f) for f in present)]
+        allowed = self._allowed(section, present)
         kept: list[str] = []
         for sentence in filter(is_normal, _sentences(getattr(study, section))):
             nearest = max(allowed, key=lambda common: _overlap(common, sentence))
@@ -158,6 +178,11 @@ class Wording:
         pattern = re.compile(rf"\bthere is (an? )?(?!no\b)(?:\w+ ){{0,4}}?{noun}\b", re.IGNORECASE)
         articles = [bool(found[1]) for study in self.studies for found in pattern.finditer(study.report)]
         return "is a" if 2 * sum(articles) > len(articles) else "is"
+
+
+def repeated_denials(sentences: Iterable[str]) -> int:
+    denied = [name for sentence in sentences for name, status in label_report(sentence).items() if not status]
+    return len(denied) - len(set(denied))
 
 
 @cache
