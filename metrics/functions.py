@@ -14,6 +14,7 @@ def load_function(name: str) -> Callable[..., Any]:
     if home.endswith(".py"):
         if not Path(home).is_file():
             raise ValueError(f"{name}: there is no file {home}")
+        sys.path.append(str(Path(home).resolve().parent))  # so that it can import its neighbours, as a script can
         namespace = runpy.run_path(home)
     else:
         if "" not in sys.path:

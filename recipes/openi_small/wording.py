@@ -180,8 +180,10 @@ class Wording:
         return "is a" if 2 * sum(articles) > len(articles) else "is"
 
 
-def repeated_denials(sentences: Iterable[str]) -> int:
+def repeated_denials(sentences: Sequence[str]) -> int:
+    """A second sentence on the heart counts too."""
     denied = [name for sentence in sentences for name, status in label_report(sentence).items() if not status]
+    denied += ["heart" for sentence in sentences if re.search(SUBJECTS["Cardiomegaly"], sentence.lower())]
     return len(denied) - len(set(denied))
 
 
