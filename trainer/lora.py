@@ -34,8 +34,11 @@ def adapted(model: Any, args: ReportArguments, checkpoint: Path | None) -> Any:
 
     model.name_or_path = str(Path(args.output_dir, BASE).resolve())
     if checkpoint:
-        return with_adapter(model, checkpoint, trainable=True)
-    return get_peft_model(model, LoraConfig(**_lora_settings(model, args)))
+        model = with_adapter(model, checkpoint, trainable=True)
+    else:
+        model = get_peft_model(model, LoraConfig(**_lora_settings(model, args)))
+    model.create_or_update_model_card = lambda folder: None  # peft's is a blank form, with a local path on it
+    return model
 
 
 def keep_base(model: Any, processor: Any, run: Path, checkpoint: Path | None) -> None:
