@@ -116,8 +116,9 @@ def _sight(config: Any) -> str:
 
 def _architecture(model: Any) -> str:
     config = model.config
+    encoder = config.vision_config.backbone_kwargs.get("model_type", config.vision_config.backbone)
     text = (
-        f"A `{config.vision_config.backbone}` image encoder prompts a {config.text_config.num_hidden_layers}-layer"
+        f"A `{encoder}` image encoder prompts a {config.text_config.num_hidden_layers}-layer"
         f" `{config.text_config.model_type}` decoder: {model.num_parameters():,} parameters, with"
         f" `{config.image_positions}` image positions."
     )
