@@ -96,14 +96,8 @@ class Wording:
         references = rng.sample([study.findings for study in self.studies if study.findings], COMPARED_REPORTS)
 
         def likeness(run: list[str]) -> float:
-            text = " ".join(run)
-            if (
-                len(set(run)) < len(run)
-                or repeated_denials(run)
-                or self.recites(f"{text} {self.normal['impression'][0]}")
-            ):
-                return 0
-            return metric.score([text] * len(references), references)
+            repeats = len(set(run)) < len(run) or repeated_denials(run)
+            return 0 if repeats else metric.score([" ".join(run)] * len(references), references)
 
         best = [next(sentence for sentence in pool if word in sentence) for word in ("heart", "lungs", "effusion")]
         for _ in range(SEARCH_ROUNDS):
