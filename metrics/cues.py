@@ -44,14 +44,22 @@ _EARLIER = (
     r"|(?:on|in|at) (?:the |that |a |an )?(?:most )?"
     r"(?:(?:\w+ ){1,2}(?:of|from|dated) )?"
     r"(?:priors?|previous|earlier|preceding|comparison|old|older|last|recent|initial|outside|admission|yesterday|time"
-    r"|_+|xxxx|\d+|january|february|march|april|may|june|july|august|september|october|november|december))"
+    r"|_+|xxxx(?! study| exam)|\d+|january|february|march|april|may|june|july|august|september|october|november"
+    r"|december))"
 )
-_PARTLY = r"(?:partial\w*|partly|near\w*|almost|incomplete\w*|largely|mostly|some|slight\w*|not|no|without|little)"
+_PARTLY = (
+    r"(?:partial\w*|partly|near\w*|almost|all but|incomplete\w*|largely|mostly|some|somewhat|slight\w*|little|minimal"
+    r"|continu\w+|further|gradual|slow|progressive|significant|substantial|considerable|marked|not|no|without)"
+)
 _GONE = r"(?:resolved|cleared|disappeared|gone|vanished|re ?expanded|resected|excised|evacuated)"
 _TAKEN_OUT = r"(?:removed|discontinued|explanted|taken out|(?:withdrawn|pulled|out)(?= ?(?:$|[,;]|and |in the interv)))"
 _GOING = r"(?:resolution|clearing|clearance|disappearance)"
 _RULED_OUT = r"(?:excluded|ruled out|discounted|dismissed)"
-_CANNOT = r"(?:cannot|can not|can t|not|(?:difficult|hard|impossible|unable) to)"
+_CANNOT = r"(?:cannot|can not|can t|not|(?:difficult|hard|impossible|not possible|unable) to)"
+_AFTER_A_VERB = (
+    r"and|or|with|without|but|since|in|on|at|after|following|from|over|by|as|when|while|compared|leaving|there|the|now"
+    r"|today|\w+[^a ]ly"
+)
 _PHRASE_END = r"(?= ?(?:$|[,;]))"
 
 # In the order in which they are tried. A cue may have several entries.
@@ -82,11 +90,12 @@ CUES = [
         rf"|its )?{_GOING}"
         r"|(?:should|can|could|may|must|to) be (?:removed|withdrawn)"
         r"|(?:recommend|suggest|consider|before|prior to) removal"
-        rf"|(?:not (?:been )?{_ADVERB}{_SEEN}|absent) {_EARLIER}|previously (?:absent|not {_SEEN})"
+        rf"|(?:not (?:been |appear to be )?{_ADVERB}{_SEEN}|absent) {_EARLIER}|previously (?:absent|not {_SEEN})"
         rf"|not {_ADVERB}{_SEEN} (?:on|in) the (?:lateral|frontal|other)"
         r"|not (?:\w+[^a ]ly )?(?:only|just|well|previously|as|enlarged|widened|dilated|displaced|engorged|calcified"
         r"|new)"
         rf"|not (?:fully|completely|entirely|adequately|optimally) {_SEEN}"
+        r"|neither(?= (?:\w+ ){2,10}(?:changed|resolved|improved))"
         r"|no (?:doubt|larger|smaller|bigger|worse|better|different|more than|less than)"
         r"|(?:no|without) (?:\w+ ){0,2}complications?(?= (?:of|from|related)\b)"
         # Nothing in the chest is denied.
@@ -98,13 +107,16 @@ CUES = [
     ),
     (
         Cue.RESOLUTION_OF,
-        rf"(?:{_GOING}|resection|evacuation) of|(?<!has )(?<!have )(?<!now )(?<!ly )(?<!is )(?<!are )(?<!since )"
-        r"resolved(?= (?!and|with|but|since|in|on|at|after|following|from|\w+[^a ]ly\b)\w)",
+        rf"(?:{_GOING}|resection|evacuation) of|(?<!has )(?<!have )(?<!now )(?<!is )(?<!are )(?<!since )"
+        rf"resolved(?= (?!(?:{_AFTER_A_VERB})\b)\w)",
     ),
+    (Cue.RESOLUTION_OF, r"(?:(?<=resolved , )|(?<=resolved and ))(?:as|so) ha(?:s|ve)"),
+    (Cue.REMOVAL_OF, r"(?:(?<=removed , )|(?<=removed and )|(?<=removed ))(?:(?:as|so) ha(?:s|ve)|along with)"),
     (Cue.REMOVAL_OF, r"(?:removal|discontinuation|explantation) of|removed(?= (?:the|left|right)\b)"),
     (
         Cue.IS_REMOVED,
-        rf"(?:(?:has|have|had|is|are|was|were) {_ADVERB}(?:been )?{_ADVERB})?{_TAKEN_OUT}|removal",
+        rf"(?:(?:has|have|had|is|are|was|were) {_ADVERB}(?:been )?{_ADVERB})?{_TAKEN_OUT}"
+        r"(?! and (?:then )?(?:reinserted|replaced))|removal",
     ),
     (
         Cue.IS_ABSENT,
@@ -133,7 +145,7 @@ CUES = [
     (Cue.NOT, r"not|never|(?:do|does|did|is|are)n t"),
     (
         Cue.NO,
-        r"no|neither|nothing|none of|nil|absent|(?:free|clear|devoid) of|neg(?:ative)? for|unlikely to"
+        r"no|neither|den(?:ies|ied)|nothing|none of|nil|absent|(?:free|clear|devoid) of|neg(?:ative)? for|unlikely to"
         r"|cannot (?:see|identify|detect|find|confirm)|fail\w+ to (?:show|demonstrate|reveal)"
         r"|mimic\w*|simulat\w+|mistaken for|argues? against|clear(?= air ?space)",
     ),
@@ -170,7 +182,8 @@ CUES = [
     (
         Cue.VERB,
         r"is|are|was|were|has|have|remains?|persists?|appears?|seems?|represents?|reflects?|indicates?|continues?"
-        r"|shows?|reveals?|demonstrates?|ends|terminates|projects|overlies|lies|measures|obscures?|limits(?! of)",
+        r"|shows?|reveals?|demonstrates?|ends|terminates|projects|overlies|lies|measures|obscures?|implies|causes"
+        r"|produces|limits(?! of)",
     ),
 ]
 

@@ -35,14 +35,15 @@ def _any_of(*patterns: str) -> re.Pattern[str]:
 
 ASSERTING, CHANGING, NEW, PARTICULAR = map(_any_of, (cues.ASSERTING, cues.CHANGING, cues.NEW, cues.PARTICULAR))
 MODIFIERS = re.compile(rf" ?(?:(?:{cues.MODIFIER}) ){{0,6}}")
+ADJECTIVES_SO_FAR = re.compile(rf"(?: evidence of)?{MODIFIERS.pattern}")
 FILLERS = re.compile(rf" ?(?:(?:{cues.FILLER}) ){{0,6}}")
 _NOUN_PHRASE = r"(?:the|this|these|a known) (?:(?!(?:the|an?|to|of|in|for|interval|interim|study|exam\w*) )\w+ ){0,5}$"
 DEFINITE = re.compile(rf"\b{_NOUN_PHRASE}")
 # "No air around the tube" and "the tip of the tube is not seen" take the tube for granted.
 GRANTED = re.compile(
     r"\b(?:(?<!evidence )(?<!sign )(?<!signs )(?<!trace )(?<!recurrence )(?<!reaccumulation )(?<!visualization )"
-    r"(?<!none )(?<!all )(?<!free )(?<!clear )of|in|within|around|surrounding|near|along|beneath|beside|behind|from|by"
-    rf"|at|(?:adjacent|related|due|next|secondary) to|associated with) {_NOUN_PHRASE}"
+    r"(?<!none )(?<!all )(?<!free )(?<!clear )of|in|within|around|surrounding|near|along|beneath|beside|behind|from"
+    rf"|by|that|at|(?:adjacent|related|due|next|secondary) to|associated with) {_NOUN_PHRASE}"
 )
 # A new statement with no mark before it: "after removal of the tube a small pneumothorax".
 RUN_ON = re.compile(rf" (?:an?|{cues.ASSERTING}|{cues.CHANGING}|left|right|bilateral) {MODIFIERS.pattern}")
@@ -91,30 +92,36 @@ class Reading:
             return False
         if phrase.joint is Cue.ASIDE:  # "no mass with air in it or effusion"
             return phrase.alternative and any(term.kind is Cue.OR for term in phrase.terms[:1])
-        adjectives = MODIFIERS.fullmatch(self.words, scope.end, phrase.start - len(phrase.opening))
+        adjectives = ADJECTIVES_SO_FAR.fullmatch(self.words, scope.end, phrase.start - len(phrase.opening))
         if adjectives and not scope.labels and scope.cue is not Cue.NOT:
             return True  # "no acute, displaced fracture"
         text = self._before_or(phrase)
         if CHANGING.search(text):
             return False
-        has_verb = phrase.has(Cue.VERB, *BACKWARD)
         if scope.cue in GOING:
-            bare = not (ASSERTING.search(text) or PARTICULAR.search(text) or " large " in text)
-            listed = phrase.joint is Cue.AND or bare or scope.cue is Cue.REMOVAL_OF
-            return listed and not (scope.complete or has_verb or NEW.search(text) or phrase.has(Cue.MAYBE))
+            return self._also_gone(scope, phrase, text)
         if ASSERTING.search(text):
             return False
         if phrase.alternative:
             return not (scope.complete and PARTICULAR.search(text))
+        return self._bare_item(scope, phrase)
+
+    def _also_gone(self, scope: Scope, phrase: Phrase, text: str) -> bool:
+        """What has gone may have a side and a size: "resolution of the edema and the small left effusion"."""
+        bare = not (ASSERTING.search(text) or PARTICULAR.search(text) or " large " in text)
+        listed = phrase.joint is Cue.AND or bare or scope.cue is Cue.REMOVAL_OF
+        return listed and not (scope.complete or phrase.has(Cue.VERB, Cue.MAYBE, *BACKWARD) or NEW.search(text))
+
+    def _bare_item(self, scope: Scope, phrase: Phrase) -> bool:
+        """A list without "or" goes on only with findings that nothing more is said of: "no edema, effusion"."""
         if scope.complete or not scope.labels or scope.cue is Cue.ASKED or phrase.has(Cue.MAYBE, Cue.SUGGESTS):
             return False
-        second_statement = has_verb and len(scope.labels) == 1
+        second_statement = phrase.has(Cue.VERB, *BACKWARD) and len(scope.labels) == 1
         explanation = scope.explains and phrase.has(Cue.MEANS)
         # "Large" is often part of what is denied: "no opacity, large effusion, pneumothorax".
-        particular = PARTICULAR.search(text) or (
-            " large " in text and not self.words.startswith(",", phrase.start + len(text))
-        )
-        return not (second_statement or explanation or particular or NEW.search(text))
+        is_last = not self.words.startswith(",", phrase.start + len(phrase.text))
+        particular = PARTICULAR.search(phrase.text) or (is_last and " large " in phrase.text)
+        return not (second_statement or explanation or particular or NEW.search(phrase.text))
 
     def _before_or(self, phrase: Phrase) -> str:
         """In "no mass, effusion or change in the lungs", what follows "or" tells nothing of the effusion."""
@@ -184,7 +191,8 @@ class Reading:
 
     def _breaks_off(self, scope: Scope, label: str, term: Term, phrase: Phrase) -> bool:
         """Whether a finding lies outside a scope though no new phrase has begun."""
-        definite = self._follows(DEFINITE, term) and not phrase.alternative
+        listed = phrase.alternative or self.words.endswith((" or", " nor"), 0, self.read_to)
+        definite = self._follows(DEFINITE, term) and not listed
         if not scope.labels:  # "without contrast the mass is hard to see"
             return definite and scope.cue is Cue.WITHOUT and " of the " not in self.words[scope.end : term.start]
         if RUN_ON.fullmatch(self.words, scope.end, term.start) or (definite and scope.cue in DENIALS):

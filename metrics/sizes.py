@@ -6,7 +6,7 @@ from .status import Status
 
 SUBJECTS = {
     "Cardiomegaly": (
-        r"heart(?! failure| border)|cardi(?:ac"
+        r"heart(?! failure| border| rate)|cardi(?:ac"
         r"|opericardial)(?= (?:silhouette|size|contour|shadow|outline|diameter|and))"
         r"|cardio ?thoracic ratio|ctr"
     ),
@@ -43,7 +43,8 @@ LINKS_AFTER = (
     r"is|are|was|has|have|does|been|be|to|of|the|in|at|and|but|for|near|within|remains?|appears?|appearance|seems?"
     r"|continues?|looks?|become|measures|shows|returned|decreased|improved|again|still|now|also|somewhat|quite|very"
     r"|further|more|least|\w+ly|mild"
-    rf"|moderate|severe|marked|upper|top|limits?|:|xxxx|_+|, (?:however|as before|again) ,|{_NOUNS}"
+    rf"|moderate|severe|marked|upper|top|limits?|:|xxxx|_+|, (?:however|as before|again|which(?: \w+){{1,5}}) ,"
+    rf"|{_NOUNS}"
 )
 
 _SIZE = "|".join(f"(?P<{name}>{pattern})" for name, pattern in SIZES.items())
