@@ -65,7 +65,7 @@ class Section:
         # For each metric, a row for each study in the tables of the systems, the shuffles and the fixed report.
         self.tables: dict[str, np.ndarray] = {}
 
-    def _columns(self, studies: Sequence[Study]) -> Columns:
+    def _columns(self, studies: Sequence[Study]) -> list[dict[str, Any]]:
         """A prior counts whether the manifest lists it or the system's record does."""
         return [columns_of(study) | {"prior": study.prior or self.records[study.study_id].prior} for study in studies]
 

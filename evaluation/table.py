@@ -99,7 +99,7 @@ def probability_rows(labels: dict[str, Any]) -> Rows:
 
 def group_tables(result: dict[str, Any]) -> dict[str, Rows]:
     """By title. Each section has a table with a row for each group, and another if a system was compared."""
-    tables = {}
+    tables: dict[str, Rows] = {}
     for section in result["texts"] if "groups" in result else []:
         names = [name for name, found in result[section].items() if found["score"] is not None]
         header = [result["by"], "studies", *names]
