@@ -2,6 +2,8 @@
 
 import json
 import re
+import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -20,7 +22,17 @@ def group_names(studies: Sequence[Study], column: str, path: str | Path) -> list
     if set(names) == {BLANK}:
         known = ", ".join(sorted({name for row in rows for name, value in row.items() if _name(value) != BLANK}))
         raise ValueError(f"{path}: no study has a value under {column!r}; to group by, it has: {known or 'nothing'}")
-    return names
+    return names if key == "patient" else _one_spelling(names)
+
+
+def _one_spelling(names: list[str]) -> list[str]:
+    """Values that differ only in case, width, spacing or a final stop take their commonest spelling."""
+    counts = Counter(names)
+    keys = {name: " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".") for name in counts}
+    spellings: dict[str, str] = {}
+    for name in sorted(counts, key=lambda name: (-counts[name], name)):
+        spellings.setdefault(keys[name], name)
+    return [spellings[keys[name]] for name in names]
 
 
 def _name(value: Any) -> str:

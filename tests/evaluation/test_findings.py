@@ -40,6 +40,7 @@ def test_the_table_equals_scikit_learn(command, save, studies, guesses):
 def test_each_group_scores_as_it_would_alone(command, studies, guesses):
     sites = [" North", ["PA", "AP"], 7.0, None]
     references = [study | {"Site Name": sites[at % 4]} for at, study in enumerate(studies)]
+    references[0]["Site Name"] = "NORTH."
     groups = command(guesses(), references, "--json", "--by", "site name")["groups"]
     assert sorted(groups) == ["(blank)", "7", "AP+PA", "North"]
     alone = command(guesses()[::4], studies[::4], "--json")
