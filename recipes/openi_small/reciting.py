@@ -1,4 +1,4 @@
-"""Whether a text recites one patient's report."""
+"""How much a text recites one patient's report."""
 
 import re
 from collections import Counter
@@ -12,9 +12,9 @@ class Recitation:
         counts = Counter(run for report in reports for run in _runs(report))
         self.unique = {run for run, count in counts.items() if count == 1}
 
-    def __call__(self, text: str) -> bool:
-        """Whether it has RECITED_WORDS words in a row that exactly one of the reports has."""
-        return not self.unique.isdisjoint(_runs(text))
+    def __call__(self, text: str) -> int:
+        """How many runs of RECITED_WORDS words it has that exactly one of the reports has."""
+        return len(self.unique & _runs(text))
 
 
 def _runs(text: str) -> set[tuple[str, ...]]:

@@ -62,7 +62,7 @@ def _finding_sentences(text: str) -> Counter[str]:
 
 
 def recites(text: str) -> bool:
-    return _recitation()(text)
+    return _recitation()(text) > 0
 
 
 @cache

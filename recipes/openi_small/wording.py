@@ -9,14 +9,14 @@ import random
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 from statistics import fmean
 
 from findings import CODED, FINDINGS
 from reciting import Recitation
 
 from cxrmate.data.study import Study
-from cxrmate.decoding.sections import SECTIONS, join_sections
+from cxrmate.decoding.sections import SECTIONS
 from cxrmate.metrics import load_metric
 from cxrmate.metrics.faults import AIRSPACE, contradictions
 from cxrmate.metrics.labeller import ABNORMAL, label_report
@@ -24,7 +24,8 @@ from cxrmate.trainer.cleaning import abnormal_findings, cleaned_sentences
 
 LEAST_NORMAL, LEAST_ABNORMAL = 10, 4  # how many reports must share a normal statement, and a finding's words
 IMPRESSIONS = 10  # how many normal ones there are
-COMPARED_REPORTS, SEARCH_ROUNDS = 200, 2
+MOST_CHANGES = 3  # of a report's normal statements, so that it recites no one
+COMPARED_REPORTS, RECITING_COSTS = 200, (0, 0.002, 0.01, 1)  # of a recited run, in each round of the search
 LEAST_PRECISION = 0.8  # a sentence states a coded finding if this share of its reports have that code
 LEAST_OVERLAP = 0.4  # of the words of a normal statement and of the common one that stands for it
 # Findings stand in this order before the normal statements, and the rest after them.
@@ -68,7 +69,8 @@ class Wording:
                 for sentence in dict.fromkeys(_sentences(getattr(study, name))):
                     self.sharing[name][sentence].append(study)
         self.normal = {
-            name: [s for s in _commonest(shared, LEAST_NORMAL) if is_normal(s)] for name, shared in self.sharing.items()
+            name: [s for s in _commonest(shared, LEAST_NORMAL) if is_normal(s) and _is_verbatim(s, shared[s])]
+            for name, shared in self.sharing.items()
         }
         del self.normal["impression"][IMPRESSIONS:]
         self.said = {name: {finding: self._say(finding, name) for finding in FINDINGS} for name in SECTIONS}
@@ -81,11 +83,15 @@ class Wording:
         if not present.intersection(ABNORMAL) - {"Support Devices"}:
             impression = self._normal(study, "impression", present)[:1]
         before, after = [long[name] for name in first], [long[name] for name in last]
-        for normal in self._variants(self._normal(study, "findings", present), present):
-            report = {"findings": " ".join([*before, *normal, *after]), "impression": " ".join(impression)}
-            if not self.recites(join_sections(**report)) and not repeated_denials(normal):
-                break
-        return report
+
+        def faults(run: list[str]) -> int:
+            return self.recites(" ".join([*before, *run, *after, *impression])) + repeated_denials(run)
+
+        normal = self._normal(study, "findings", present)
+        for _ in range(MOST_CHANGES):
+            if faults(normal):
+                normal = min(self._variants(normal, present), key=faults)
+        return {"findings": " ".join([*before, *normal, *after]), "impression": " ".join(impression)}
 
     def usual_statements(self, rng: random.Random) -> str:
         """The run of normal statements that is most like the findings of a sample of reports, by ROUGE-L.
@@ -95,27 +101,27 @@ class Wording:
         metric, pool = load_metric("rouge-l"), self.normal["findings"]
         references = rng.sample([study.findings for study in self.studies if study.findings], COMPARED_REPORTS)
 
-        def likeness(run: list[str]) -> float:
+        def likeness(run: list[str], cost: float) -> float:
             repeats = len(set(run)) < len(run) or repeated_denials(run)
-            return 0 if repeats else metric.score([" ".join(run)] * len(references), references)
+            recited = self.recites(" ".join([*run, self.normal["impression"][0]]))
+            return -1 if repeats else metric.score([" ".join(run)] * len(references), references) - cost * recited
 
         best = [next(sentence for sentence in pool if word in sentence) for word in ("heart", "lungs", "effusion")]
-        for _ in range(SEARCH_ROUNDS):
+        for cost in RECITING_COSTS:
             for place in range(len(best) + 1):
                 changed = [[*best[:place], new, *best[place + gone :]] for new in pool for gone in (0, 1)]
-                best = max([best, *changed], key=likeness)
+                best = max([best, *changed], key=partial(likeness, cost=cost))
         return " ".join(best)
 
     def _variants(self, run: list[str], present: frozenset[str]) -> Iterator[list[str]]:
-        """The run itself; then with one statement in other words; then without one; then nothing."""
+        """The run itself; then with one statement in other words; then without one."""
         yield run
         allowed = self._allowed("findings", present)
         for place, old in enumerate(run):
             for new in sorted(allowed, key=lambda sentence: -_overlap(sentence, old)):
                 if _overlap(new, old) >= LEAST_OVERLAP and new not in run:
                     yield [*run[:place], new, *run[place + 1 :]]
-        yield from ([*run[:place], *run[place + 1 :]] for place in range(len(run)))
-        yield []
+        yield from ([*run[:place], *run[place + 1 :]] for place in range(len(run)) if len(run) > 1)
 
     def _allowed(self, section: str, present: frozenset[str]) -> list[str]:
         return [sentence for sentence in self.normal[section] if all(self._agrees(sentence, name) for name in present)]
@@ -190,6 +196,11 @@ def _sentences(text: str | None) -> tuple[str, ...]:
 
 def _commonest(sharing: dict[str, list[Study]], least: int) -> list[str]:
     return sorted((sentence for sentence in sharing if len(sharing[sentence]) >= least), key=lambda s: -len(sharing[s]))
+
+
+def _is_verbatim(sentence: str, studies: Iterable[Study]) -> bool:
+    """Cleaning can leave a broken sentence, which no radiologist wrote."""
+    return any(sentence in study.report for study in studies)
 
 
 def _share(studies: Iterable[Study], finding: str) -> float:
