@@ -10,7 +10,10 @@ from .notation import DATE, RANGE_CUE, any_of, pattern
 _BAR = regex.compile(r"[|¦│┃║]")
 _TAB = regex.compile(r"\t")
 _SEMICOLON = regex.compile(r";")
-_SAVED_AS_CSV = regex.compile(r"[^;]*+;\S[^;]*+;|[^;]*+;;")
+_COMMA = regex.compile(r'"[^"]*+"(*SKIP)(*FAIL)|,')
+# A spreadsheet's lines. Outside quotes, a comma between digits is a decimal mark, and one before a space is prose.
+_WITH_SEMICOLONS = regex.compile(r"[^;]*+;\S[^;]*+;|[^;]*+;;")
+_WITH_COMMAS = regex.compile(r'(?:"[^"]*+"|[^",\t]*+)(?:,(?!\s|(?<=\d,)\d)(?:"[^"]*+"|[^",\t]*+)){2,}+$')
 _PADDING = r"\s{2,}+ | \t | (?!(?<=\p{L})\.\s\.\.) \s?[.·…_](?:\s?[.·…_]){2,}+:?\s* | \s?…+\s*"
 _CELL = regex.compile(rf'(?:{_PADDING}|[\s"\p{{Cf}}])*+ ((?:(?!{_PADDING}|["\s]*+$).)+)?', regex.VERBOSE)
 
@@ -41,9 +44,8 @@ class Cell(NamedTuple):
 
 
 def cells_of(line: str) -> list[Cell]:
-    """Split at bars, else at tabs or a spreadsheet's semicolons, and then at padding. Empty cells are left out."""
-    divider = _BAR if _BAR.search(line) else _SEMICOLON if _SAVED_AS_CSV.match(line) else _TAB
-    cuts = [-1, *(match.start() for match in divider.finditer(line)), len(line)]
+    """Split at the line's divider, and then at padding. Empty cells are left out."""
+    cuts = [-1, *(match.start() for match in _divider(line).finditer(line)), len(line)]
     return [
         Cell(*_without_bold(match), field if len(cuts) > 2 else None)
         for field in range(len(cuts) - 1)
@@ -91,6 +93,14 @@ def roles_by_count(cells: Sequence[Cell], header: Sequence[Cell]) -> list[Cell]:
     if len(cells) != len(header):
         return list(cells)
     return [cell._replace(role=title.role) for cell, title in zip(cells, header, strict=True)]
+
+
+def _divider(line: str) -> regex.Pattern[str]:
+    if _BAR.search(line):
+        return _BAR
+    if _WITH_SEMICOLONS.match(line):
+        return _SEMICOLON
+    return _COMMA if _WITH_COMMAS.match(line) else _TAB
 
 
 def _without_bold(cell: regex.Match[str]) -> tuple[int, int]:

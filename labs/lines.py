@@ -97,9 +97,9 @@ def _wrapped_prose(paragraph: Sequence[Line]) -> Iterator[Line]:
     """Three or more full lines, of which some are wordy, and which are not a list's items."""
     tabular = {line.start for line in paragraph if len(line.text) <= MAX_LINE and _COLUMNS.search(line.text)}
     width = width_of([line for line in paragraph if line.start not in tabular])
-    ends = pairwise(paragraph)
-    for are_full, group in groupby(ends, lambda end: end[0].start not in tabular and is_full(*end, width)):
-        lines = [line for line, _ in group]
+    full = {line.start for line, following in pairwise(paragraph) if is_full(line, following, width)} - tabular
+    for are_full, group in groupby(paragraph, lambda line: line.start in full):
+        lines = list(group)
         if not are_full or len(lines) < 3 or all(line.is_item or line.text[0].isupper() for line in lines[1:]):
             continue
         if sum(line.is_wordy for line in lines) >= len(lines) / 3:

@@ -29,6 +29,7 @@ _NUMBERED = pattern(rf"""
 _LETTERED = pattern(r"(?:fattore|factor|prote[ií]na|catena|cadena|vitamina)$")
 _QUANTITY = pattern(rf"(?<![\w/.,^*-]) {NUMBER} \s? (?!{DOSE_UNIT}(?!/)) {UNIT} | [:=]\s*+[<>]?\d")
 _LOOSE_NUMBER = pattern(rf"(?<=\s) {NUMBER} (?=[\s,;]) (?!\s{DOSE_UNIT})")
+_UNIT_ALONE = pattern(rf"(?=\S*/[dmµμu]?l$){UNIT}")
 _HAS_VALUE = regex.compile(r"[\s:=][<>]?\d")
 _LAST_NUMBER = pattern(rf"\s{NUMBER}\W*+$")
 
@@ -41,6 +42,9 @@ class Row(NamedTuple):
 
 def read_row(line: str, cells: Sequence[Cell], order: Order) -> Row | None:
     """None if the line has no name. A code, a date, a bullet and a flag may come before that."""
+    roles = [cell.role for cell in cells]
+    if "name" in roles and "value" in roles[: roles.index("name")]:  # the names' column comes late
+        cells = sorted(cells, key=lambda cell: cell.role != "name")
     flag, has_bullet = None, False
     for index, cell in enumerate(cells):
         lead = _LEAD.match(line, cell.start, cell.end)
@@ -50,6 +54,8 @@ def read_row(line: str, cells: Sequence[Cell], order: Order) -> Row | None:
         words, rest = line[lead.end() : cell.end], cells[index + 1 :]
         if words in ("<", ">") or (words in (*LETTER_FLAGS, "A", "B") and rest and line[rest[0].start].isalpha()):
             flag = Span(cell.start, cell.end)
+        elif cell.role == "unit" or _UNIT_ALONE.fullmatch(words):  # the name is missing
+            break
         elif cell.role != "other" and any(map(str.isalpha, words)):
             row = _named(line, cell._replace(start=lead.end(), role=None), rest, order)
             flag = None if order.star_is_bullet else flag

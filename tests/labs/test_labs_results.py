@@ -95,6 +95,8 @@ def test_the_held_out_printouts_share_no_exam_or_layout():
         ("Ferritina\tin corso\tng/mL\t<400", []),
         ("Data prelievo\t12/03/2026", []),
         ("Letto\t12", []),
+        ("\t160\tmg/dL\t<115", []),
+        ('Urea,"38,5",mg/dL,10-50', [("Urea", 38.5, "mg/dL", "10-50")]),
         ("Ramipril\t5 mg", []),
         ("Obiettivo LDL\t<70\tmg/dL", []),
         ("\t\t\tRischio elevato > 240", []),
@@ -113,6 +115,7 @@ def test_a_rows_spans_are_the_tasks():
 def test_a_header_says_which_column_has_the_results():
     earlier = "Esame\tPrecedente\tRisultato\nSodio\t130\t138\nCloro\t99\t\nColore\t\tRosso"
     assert table(earlier) == [("Sodio", 138), ("Colore",)]
+    assert table("Unità\tRisultato\tEsame\ng/dL\t9,1\tHb") == [("Hb", 9.1, "g/dL")]
     days = "Esame\t12/03/26\t14/03/26\tUnità\nHb\t9,1\t9,8\tg/dL"
     assert table(days) == [("Hb", 9.1, "g/dL"), ("Hb", 9.8, "g/dL")]
     unaligned = "Esame  Risultato  Unità\nNa  138  mmol/L\nTempo di tromboplastina parziale  30  sec"
