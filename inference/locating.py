@@ -24,7 +24,7 @@ from .mentions import NO_FINDING, labeller_name
 from .settings import Record
 
 HEAD, ATTENTION, GRADIENT = "finding head", "attention", "gradient"
-LEAST_GAIN = 3.0  # nats: a sentence states a finding if that finding, in the prompt, makes it twenty times as likely
+LEAST_GAIN = 2.0  # nats: a sentence states a finding if that finding, in the prompt, makes it seven times as likely
 NEIGHBOUR_WEIGHT = 0.25  # in smoothing a map, beside 1 for the place itself
 PEAK_STEPS = 8  # a peak is found to this part of a cell
 SENTENCES_AT_ONCE = 8

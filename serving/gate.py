@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import re
 import time
 from contextlib import suppress
 
@@ -14,13 +13,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from .access import Access
 from .batcher import Batcher, log_failure
 
-REPORTS, HEALTH, EXAMPLE = "/v1/reports", "/health", "/example.dcm"
-# Gradio has many more routes, which store uploads, serve files and fetch addresses. The page needs none of them.
-READABLE = re.compile(
-    rf"{HEALTH}|{EXAMPLE}|/|/openapi\.json|/config|/theme\.css|/manifest\.json|/favicon\.ico|/(assets|static|svelte)/.+"
-)
+REPORTS, HEALTH = "/v1/reports", "/health"
 RESPONSE_HEADERS = {
-    "Content-Security-Policy": "default-src 'self' 'unsafe-inline' 'unsafe-eval' data: blob:",  # nothing from outside
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:",  # nothing from outside, and nothing inline
     "X-Content-Type-Options": "nosniff",
 }
 STALL_SECONDS = 30  # an upload that sends nothing for this long loses its place in the queue
@@ -51,11 +46,7 @@ class Gate:
         path, headers = scope["path"], Headers(scope=scope)
         if path != HEALTH:
             self.access.check_request(headers)
-        if path != REPORTS and not READABLE.fullmatch(path):
-            raise HTTPException(404, "no such address; /openapi.json describes the API")
-        if scope["method"] not in (methods := ["POST"] if path == REPORTS else ["GET", "HEAD"]):
-            raise HTTPException(405, f"this address takes {methods[0]}", {"Allow": ", ".join(methods)})
-        if path != REPORTS:
+        if path != REPORTS or scope["method"] != "POST":
             return await self.app(scope, exchange.receive, exchange.send)
         exchange.check_size(int(headers.get("content-length", 0)))
         if not headers.get("content-type", "").lower().startswith("multipart/form-data"):
@@ -94,7 +85,9 @@ class _Exchange:
     async def send(self, message: Message) -> None:
         if message["type"] == "http.response.start":
             self.status = message["status"]
-            MutableHeaders(scope=message).update(RESPONSE_HEADERS)
+            headers = MutableHeaders(scope=message)
+            headers.update(RESPONSE_HEADERS)
+            headers.setdefault("Cache-Control", "no-cache")  # an old script must not meet a new server
         await self._send({**message, "more_body": True})
 
     async def close(self) -> None:

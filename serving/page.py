@@ -1,49 +1,46 @@
-"""The Gradio page.
+"""The page: static files, and an HTML file that is filled in once with what the model takes and gives."""
 
-It is one custom component that posts to the API. Gradio's own file components would copy each upload to a cache on
-disk and serve it from there.
-"""
-
+import mimetypes
 from pathlib import Path
 
-import gradio as gr
 from fastapi import FastAPI
-from fastapi.responses import FileResponse
+from fastapi.responses import FileResponse, HTMLResponse
+from fastapi.staticfiles import StaticFiles
+from jinja2 import Template
 
 from cxrmate.hub.example import example_radiograph
+from cxrmate.hub.naming import public_name
 from cxrmate.inference.reporter import Reporter
 
 from .api import NOTICE
-from .gate import EXAMPLE
+from .screening import MAX_SCREENED
 
 STATIC = Path(__file__).with_name("static")
 
 
 def mount_page(app: FastAPI, reporter: Reporter, max_request_mb: int) -> None:
-    @app.get(EXAMPLE, include_in_schema=False)
+    config = reporter.model.config
+    facts = {
+        "notice": NOTICE,
+        "model": public_name(reporter.name),
+        "findings": config.finding_labels,
+        "context": config.context,
+        "locates": bool(config.finding_labels),  # only a finding head's maps have beaten the controls
+        "samples": reporter.settings.samples,
+        "images": min(reporter.processor.max_images, MAX_SCREENED),
+        "megabytes": max_request_mb,
+    }
+    template = Template((STATIC / "page.html").read_text(encoding="utf-8"), autoescape=True)
+    page = template.render(facts=facts, terms=config.weights_notice)
+    reads = {"methods": ["GET", "HEAD"], "include_in_schema": False}
+
+    @app.api_route("/", **reads)
+    async def index() -> HTMLResponse:
+        return HTMLResponse(page)
+
+    @app.api_route("/example.dcm", **reads)
     async def example() -> FileResponse:
         return FileResponse(example_radiograph())
 
-    markup, style, script = ((STATIC / f"page.{kind}").read_text(encoding="utf-8") for kind in ("html", "css", "js"))
-    facts = {
-        "notice": NOTICE,
-        "model": reporter.name,
-        "terms": reporter.model.config.weights_notice or "",
-        "samples": reporter.settings.samples,
-        "images": reporter.processor.max_images,
-        "megabytes": max_request_mb,
-    }
-    with gr.Blocks(title="cxrmate", analytics_enabled=False) as page:
-        gr.HTML(html_template=markup, js_on_load=script, apply_default_css=False, elem_id="cxrmate", facts=facts)
-    gr.mount_gradio_app(
-        app,
-        page,
-        "/",
-        theme=gr.themes.Base(font=["system-ui", "sans-serif"], font_mono=["ui-monospace", "monospace"]),
-        css=style,
-        footer_links=[],
-        run_history=False,
-        ssr_mode=False,
-        mcp_server=False,
-        pwa=False,
-    )
+    mimetypes.add_type("text/javascript", ".js")  # Windows' registry can say otherwise, and browsers then refuse it
+    app.mount("/static", StaticFiles(directory=STATIC))

@@ -4,7 +4,6 @@ import logging
 import socket
 import sys
 import warnings
-from copy import copy
 from dataclasses import dataclass, field, replace
 
 import uvicorn
@@ -38,12 +37,10 @@ class Options:
 def build_app(options: Options) -> ASGIApp:
     model, processor = load(options.model, options.device, options.dtype)
     model.name_or_path = options.name or model.name_or_path
-    agreeing = Reporter(model, processor, replace(options.settings, agreement=True), model_identity(options.model))
-    plain = copy(agreeing)  # so a consensus metric is loaded once
-    plain.settings = agreeing.settings.without_agreement()
+    reporter = Reporter(model, processor, replace(options.settings, agreement=True), model_identity(options.model))
     batcher = Batcher(options.batch_size or default_batch_size(model.device), options.queue_size)
-    app = build_api(plain, agreeing, batcher, bool(options.access.token))
-    mount_page(app, agreeing, options.max_request_mb)
+    app = build_api(reporter, batcher, bool(options.access.token))
+    mount_page(app, reporter, options.max_request_mb)
     return Gate(app, options.access, batcher, options.max_request_mb)
 
 

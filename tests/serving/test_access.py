@@ -51,7 +51,11 @@ def test_a_space_answers_to_its_own_name(start, post, files):
             assert answer.status_code == status
 
 
-def test_gradio_stores_and_serves_no_files(client, files):
-    assert client.post("/gradio_api/upload", files={"files": ("a.png", b"x")}).status_code == 404
-    assert client.get(f"/gradio_api/file={files / '0.png'}").status_code == 404
-    assert client.post("/", content=b"x").status_code == 405
+def test_only_the_pages_own_files_are_served(client):
+    script = client.get("/static/page.js")
+    assert script.headers["Content-Type"].startswith("text/javascript")
+    assert script.headers["Content-Security-Policy"].startswith("default-src 'self';")
+    for path in ("/static/%2e%2e/api.py", "/static/", "/docs"):
+        answer = client.get(path)
+        assert (answer.status_code, "no such address" in answer.json()["error"]) == (404, True)
+    assert client.post("/", content=b"x").status_code == client.get("/v1/reports").status_code == 405

@@ -179,4 +179,4 @@ def test_the_description_covers_the_request_and_the_answers(client):
     operation = description["paths"]["/v1/reports"]["post"]
     assert operation["requestBody"]["content"].keys() == {"multipart/form-data"}
     assert operation["responses"].keys() >= {"200", "413", "422", "503"}
-    assert description["components"]["schemas"]["Study"]["required"] == ["images"]
+    assert description["components"]["schemas"]["StudyForm"]["required"] == ["images"]
