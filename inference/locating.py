@@ -25,8 +25,7 @@ from .settings import Record
 
 HEAD, ATTENTION, GRADIENT = "finding head", "attention", "gradient"
 LEAST_GAIN = 2.0  # nats: a sentence states a finding if that finding, in the prompt, makes it seven times as likely
-NEIGHBOUR_WEIGHT = 0.25  # in smoothing a map, beside 1 for the place itself
-PEAK_STEPS = 8  # a peak is found to this part of a cell
+NEIGHBOUR_WEIGHT = 0.5  # in smoothing a map, beside 1 for the place itself
 SENTENCES_AT_ONCE = 8
 
 
@@ -143,30 +142,33 @@ def _maps(model: Any, processor: Any, sight: Sight, sentences: list[_Sentence]) 
         named = set(sentence.stated or sentence.denied)
         labels = enumerate(model.config.finding_labels)
         if findings := [index for index, label in labels if named & {label, labeller_name(label)}]:
-            logits = _smoothed(head_maps(model, sight, findings))
-            found[place] = HEAD, (logits - logits.max()).exp()  # in proportion to the head's own weights
+            logits = head_maps(model, sight, findings)
+            found[place] = HEAD, _smoothed((logits - logits.max()).exp())  # the weights with which it pools
     others = [place for place in range(len(sentences)) if place not in found]
     method, attribute = (ATTENTION, attention_maps) if sight.tokens_per_image > 1 else (GRADIENT, gradient_maps)
     for start in range(0, len(others), SENTENCES_AT_ONCE):
         places = others[start : start + SENTENCES_AT_ONCE]
         alone = [_ids(processor, sentences[place].text) for place in places]
-        for place, maps in zip(places, map(_smoothed, attribute(model, sight, alone)), strict=True):
-            above = (maps - maps.median()).relu()
-            found[place] = method, above / (above.max() or 1)
+        for place, maps in zip(places, attribute(model, sight, alone), strict=True):
+            found[place] = method, _smoothed((maps - maps.median()).relu())
     return [found[place] for place in range(len(sentences))]
 
 
 def _smoothed(maps: Tensor) -> Tensor:
+    """Of weights, which are nothing outside an image. The greatest becomes 1."""
     weights = torch.tensor([NEIGHBOUR_WEIGHT, 1, NEIGHBOUR_WEIGHT])
-    kernel = weights.outer(weights) / weights.sum() ** 2
-    return F.conv2d(F.pad(maps.float().cpu()[:, None], (1, 1, 1, 1), "replicate"), kernel[None, None])[:, 0]
+    smooth = F.conv2d(maps.float().cpu()[:, None], weights.outer(weights)[None, None], padding=1)[:, 0]
+    return smooth / (smooth.max() or 1)
 
 
 def _peak(maps: Tensor, parts: Sequence[Mapping[str, float]]) -> Record:
-    fine = F.interpolate(maps[:, None], scale_factor=PEAK_STEPS, mode="bicubic")[:, 0]
-    image, row, column = map(int, torch.unravel_index(fine.argmax(), fine.shape))
-    part, side = parts[image], fine.shape[1]
-    x, y = part["x"] + part["width"] * (column + 0.5) / side, part["y"] + part["height"] * (row + 0.5) / side
+    """The centre of mass of the highest cell and its neighbours."""
+    image, row, column = map(int, torch.unravel_index(maps.argmax(), maps.shape))
+    part, cells = parts[image], torch.arange(maps.shape[1])
+    is_near = ((cells - row).abs() <= 1).outer((cells - column).abs() <= 1)
+    mass, centres = maps[image].clamp(min=1e-6) * is_near, (cells + 0.5) / len(cells)
+    across, down = (float(mass.sum(axis) @ centres / mass.sum()) for axis in (0, 1))
+    x, y = part["x"] + part["width"] * across, part["y"] + part["height"] * down
     return {"image": image, "x": round(x, 4), "y": round(y, 4)}
 
 

@@ -7,7 +7,7 @@ const MOST_OPACITY = 0.3;
 const CONTOURS = [0.5, 0.8];
 const CONTOUR_OPACITY = 0.95;
 const CONTOUR_WIDTH = 1.8; // pixels to each side, over which a line fades
-const CUBIC = -0.75; // as in the bicubic interpolation with which the server finds the peak
+const CUBIC = -0.75; // the usual constant of bicubic interpolation
 
 export function paintMap(canvas, grid) {
   canvas.width = canvas.height = SIDE;

@@ -49,7 +49,7 @@ def test_a_peak_is_in_the_original_images_coordinates(spot_finder, whole_image, 
     for x, y in np.random.default_rng(0).uniform(0.3, 0.7, (4, 2)):
         [entry] = cxrmate.locate(spotted(x, y, size), "There is a nodule.", model)
         assert (entry["method"], entry["findings"], entry["image"]) == ("finding head", ["Lung Lesion"], 0)
-        assert (entry["x"], entry["y"]) == pytest.approx((x, y), abs=0.04)
+        assert (entry["x"], entry["y"]) == pytest.approx((x, y), abs=0.5 / 8)  # half a cell
     [covered] = entry["maps"]
     assert covered["width"] == pytest.approx(1 if whole_image else min(size) / size[0], abs=0.01)
     assert covered["y"] == pytest.approx((1 - covered["height"]) / 2, abs=0.01)

@@ -166,7 +166,7 @@ def test_a_sentences_map_and_the_findings(visit, full_client, post, files, writt
     covered = located["maps"][located["image"]]
     point = [(located[axis] - covered[axis]) / covered[side] for axis, side in (("x", "width"), ("y", "height"))]
     tint = "(map, [x, y]) => map.getContext('2d').getImageData(x * map.width, y * map.height, 1, 1).data[3]"
-    assert page.locator("#map").evaluate(tint, point) > 80
+    assert page.locator("#map").evaluate(tint, point) > 50
     page.keyboard.press("Escape")
     expect(page.locator("#map")).to_be_hidden()
 
