@@ -32,13 +32,12 @@ def mount_page(app: FastAPI, reporter: Reporter, max_request_mb: int) -> None:
     }
     template = Template((STATIC / "page.html").read_text(encoding="utf-8"), autoescape=True)
     page = template.render(facts=facts, terms=config.weights_notice)
-    reads = {"methods": ["GET", "HEAD"], "include_in_schema": False}
 
-    @app.api_route("/", **reads)
+    @app.api_route("/", methods=["GET", "HEAD"], include_in_schema=False)
     async def index() -> HTMLResponse:
         return HTMLResponse(page)
 
-    @app.api_route("/example.dcm", **reads)
+    @app.api_route("/example.dcm", methods=["GET", "HEAD"], include_in_schema=False)
     async def example() -> FileResponse:
         return FileResponse(example_radiograph())
 

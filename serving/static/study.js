@@ -57,7 +57,7 @@ export function accepted(study, record) {
     images,
     prior_images,
     leave_out: dropped.filter((name) => [...images, ...prior_images].some((file) => holds(file, name))),
-    any_image: study.any_image && record.warnings.length > 0,
+    any_image: study.any_image && (record.views.includes("other") || prior_images.length > 0),
     one_study: study.one_study && record.images.length > 1,
   };
 }
