@@ -128,13 +128,13 @@ def pretrained(args):
     model.generate(**inputs, max_new_tokens=1)  # packs the weights
     for beams in args.beams:
         seconds, written = [], []
-        for loop in ({}, {"return_dict_in_generate": True}):  # only transformers' loop gives a dict
+        for loop in ({}, {"return_dict_in_generate": True}) * args.repeats:  # only transformers' loop gives a dict
             began = time.process_time()
             ids = model.generate(**inputs, num_beams=beams, max_new_tokens=SPEED_TOKENS, **loop)
             seconds.append(time.process_time() - began)
             written.append(processor.decode_reports(ids))
-        ours, theirs = seconds
-        same = sum(one == other for one, other in zip(*written, strict=True))
+        ours, theirs = min(seconds[::2]), min(seconds[1::2])
+        same = sum(one == other for one, other in zip(*written[:2], strict=True))
         print(f"{beams} beams: {ours:.1f} s against {theirs:.1f} s, {theirs / ours:.1f} times; {same} reports the same")
         print(*map(report_text, written[0]), sep="\n", flush=True)
 
@@ -146,6 +146,7 @@ if __name__ == "__main__":
     parser.add_argument("folder")
     parser.add_argument("--source", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--dtype", default="float32")
+    parser.add_argument("--repeats", type=int, default=2, help="the fastest counts")
     parser.add_argument("--beams", type=int, nargs="+", default=[4, 1])
     arguments = parser.parse_args()
     {"indication": indication, "pretrained": pretrained}[arguments.subject](arguments)

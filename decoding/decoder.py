@@ -82,15 +82,21 @@ class SharedPromptDecoder:
             query, keys_values = self._project(layer, x, rotation, len(embeds))
             cache[:, :, :, : embeds.shape[1]].index_copy_(0, rows, keys_values)
             if layer is not self.layers[-1]:  # nothing reads the last layer's output for the prompt
-                x = self._mix(layer, x, query, keys_values, mask)
+                shares_keys = self.key_heads != self.heads
+                mixed = F.scaled_dot_product_attention(query, *keys_values.unbind(1), mask, enable_gqa=shares_keys)
+                x = self._finish(layer, x, mixed)
 
     def step(self, embeds: Tensor, positions: Tensor, mask: Tensor, caches: list[Tensor], slots: Tensor) -> Tensor:
         """(studies, width, hidden) -> logits. The new keys go to `slots`; the mask's length is how many are read."""
         x, rotation = embeds.to(self.dtype, copy=True).flatten(0, 1), self.rotations[positions[:, None]].split(1, 2)
+        groups = self.heads // self.key_heads
+        mask = mask.repeat(1, 1, groups, 1) if groups > 1 else mask
         for layer, cache in zip(self.layers, caches, strict=True):
             query, keys_values = self._project(layer, x, rotation, embeds.shape[0])
             cache.index_copy_(3, slots, keys_values)
-            x = self._mix(layer, x, query, cache.narrow(3, 0, mask.shape[3]), mask)
+            grouped = query.reshape(len(query), self.key_heads, -1, self.head_dim)  # so each key is read only once
+            mixed = F.scaled_dot_product_attention(grouped, *cache.narrow(3, 0, mask.shape[3]).unbind(1), mask)
+            x = self._finish(layer, x, mixed.reshape(query.shape))
         return self.head(self._normalise(x)).unflatten(0, embeds.shape[:2])
 
     def _normalise(self, x: Tensor) -> Tensor:
@@ -104,9 +110,8 @@ class SharedPromptDecoder:
         query, keys_values = qkv.flatten(3).transpose(1, 2).split_with_sizes((self.heads, 2 * self.key_heads), 1)
         return query, keys_values.view(studies, 2, self.key_heads, -1, self.head_dim)
 
-    def _mix(self, layer: Layer, x: Tensor, query: Tensor, keys_values: Tensor, mask: Tensor) -> Tensor:
-        key, value = keys_values.unbind(1)
-        mixed = F.scaled_dot_product_attention(query, key, value, mask, enable_gqa=self.key_heads != self.heads)
+    def _finish(self, layer: Layer, x: Tensor, mixed: Tensor) -> Tensor:
+        """The rest of a layer, from its attention's output: (studies, heads, length, head size)."""
         x = layer.out.added_to(x, mixed.transpose(1, 2).reshape(x.shape[0], -1))
         normalised = self._normalise(x)
         return layer.down.added_to(x, layer.up.times(layer.gate(normalised), normalised))

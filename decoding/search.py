@@ -48,7 +48,11 @@ class Search:
         self.columns = torch.arange(self.width, device=device)
         allowed = self.grammar.allowed.repeat(2, 1, 1)  # from min_new_tokens on, and before
         allowed[1, Phase.IMPRESSION, self.grammar.eos] = False
-        self.penalties = torch.where(allowed, 0.0, -torch.inf).flatten(0, 1)
+        penalties = torch.where(allowed, 0.0, -torch.inf).flatten(0, 1)
+        # Nearly all tokens are plain words, with one penalty. So no row as long as the vocabulary is ever copied.
+        self.word_penalties = penalties.median(1, keepdim=True).values
+        self.others = (penalties != self.word_penalties).any(0).nonzero()[:, 0]
+        self.other_penalties = penalties[:, self.others]
         self.free = self.grammar.free.float()
 
     def start(self, embeds: Tensor, positions: Tensor, phases: Tensor, lengths: Tensor, slots: int) -> State:
@@ -86,8 +90,12 @@ class Search:
         state.free_slot += self.width
 
     def constrain(self, state: State, scores: Tensor) -> Tensor:
+        """Overwrites `scores`, which are in float32."""
         rows = state.phase.add(state.written[:, None] < self.settings.min_new_tokens, alpha=len(Phase))
-        return F.embedding(rows, self.penalties).addcmul_(scores, F.embedding(state.phase, self.free))
+        free = F.embedding(state.phase, self.free)
+        others = F.embedding(rows, self.other_penalties).addcmul_(scores.index_select(2, self.others), free)
+        torch.addcmul(F.embedding(rows, self.word_penalties), scores, free, out=scores)
+        return scores.index_copy_(2, self.others, others)
 
     def choose(self, state: State, logits: Tensor) -> tuple[Tensor, Tensor]:
         """Updates `reports` and `done`; gives each sequence's new token, and its phase before that token."""
@@ -98,7 +106,7 @@ class Sampling(Search):
     """The greedy report, or samples."""
 
     def choose(self, state: State, logits: Tensor) -> tuple[Tensor, Tensor]:
-        scores = self.constrain(state, logits)
+        scores = self.constrain(state, logits.float())
         if self.settings.do_sample:
             tokens = sample(scores, state.draws.index_select(2, state.written[:1]), self.settings)
         else:
