@@ -268,6 +268,11 @@ class CXRMateForConditionalGeneration(CXRMatePreTrainedModel, CXRMateGenerationM
         return logits
 
 
+def body_of(model: nn.Module) -> Any:
+    """The CXRMateModel, also under peft's wrappers."""
+    return next(module for module in model.modules() if hasattr(type(module), "embed_images"))
+
+
 def _kept(hidden: Tensor, logits_to_keep: int | Tensor) -> Tensor:
     if not isinstance(logits_to_keep, Tensor):
         return hidden[:, -logits_to_keep:]

@@ -15,6 +15,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from cxrmate.decoding.segments import Source, is_picture, sources_of
 from cxrmate.encoders.encoder import as_grid
+from cxrmate.modeling_cxrmate import body_of
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ def keeping_features(model: Any) -> Iterator[list[Tensor]]:
         if threading.get_ident() == thread:
             kept.append(features)
 
-    with model.model.encoder.layer_norm.register_forward_hook(keep):
+    with body_of(model).encoder.layer_norm.register_forward_hook(keep):
         yield kept
 
 
@@ -61,7 +62,7 @@ def sights(model: Any, input_ids: Tensor, seen: Any, kept: list[Tensor]) -> list
 @torch.no_grad()
 def head_maps(model: Any, sight: Sight, findings: list[int]) -> Tensor:
     """One sentence's maps: the finding head's logits, averaged over its findings."""
-    return model.model.encoder.finding_head(sight.features)[..., findings].mean(-1)
+    return body_of(model).encoder.finding_head(sight.features)[..., findings].mean(-1)
 
 
 @torch.enable_grad()
@@ -92,7 +93,7 @@ def gradient_maps(model: Any, sight: Sight, sentences: Sequence[list[int]]) -> T
     embeds = sight.embeds.repeat(len(sentences), 1, 1).requires_grad_()
     score = _log_probabilities(model, sight, sentences, image_embeds=embeds, use_cache=False).sum()
     [gradient] = torch.autograd.grad(score, embeds)
-    places = model.model.encoder.projection(sight.features).detach()
+    places = body_of(model).encoder.projection(sight.features).detach()
     return torch.einsum("sih,iyxh->siyx", gradient[:, : len(places)].float(), places.float())
 
 
@@ -101,7 +102,7 @@ def finding_gains(model: Any, sight: Sight, pieces: Sequence[list[int]], finding
     """(pieces, findings): the nats that each piece of a report loses when a finding is taken out of the prompt."""
     embeds = sight.embeds.repeat(1 + len(findings), 1, 1)
     slots = (sources_of(sight.prompt[None], model.config)[0] == Source.FINDING_SLOT).nonzero()[:, 0]
-    absent = model.model.finding_embeddings.weight[::2]
+    absent = body_of(model).finding_embeddings.weight[::2]
     for row, finding in enumerate(findings, 1):
         embeds[row, slots[finding]] = absent[finding]
     report = [token for piece in pieces for token in piece]

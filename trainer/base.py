@@ -15,7 +15,7 @@ from transformers import Trainer, TrainerCallback
 from cxrmate.data.collation import Collator, Example
 from cxrmate.decoding.sections import report_text
 from cxrmate.hub.adapters import note_base
-from cxrmate.modeling_cxrmate import IGNORED_LABEL, CXRMateModel
+from cxrmate.modeling_cxrmate import IGNORED_LABEL, body_of
 
 from .arguments import DEFAULT_METRIC, ReportArguments
 from .calibration import calibrate, calibration_of
@@ -42,11 +42,6 @@ class EpochTeller(TrainerCallback):
 
     def on_epoch_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
         self.collator.epoch.fill_(int(state.epoch or 0))
-
-
-def body_of(model: Any) -> Any:
-    """The CXRMateModel, also under peft's wrappers."""
-    return next(module for module in model.modules() if isinstance(module, CXRMateModel))
 
 
 class ReportTrainer(Trainer):

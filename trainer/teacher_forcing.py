@@ -6,8 +6,10 @@ from typing import Any
 
 import torch
 
+from cxrmate.modeling_cxrmate import body_of
+
 from .arguments import SFTArguments
-from .base import ReportTrainer, body_of
+from .base import ReportTrainer
 
 
 class TeacherForcingTrainer(ReportTrainer):
