@@ -171,3 +171,10 @@ def test_a_published_adapter_with_context_works_without_the_package(run, make_ch
 def test_arguments_that_would_not_do_what_they_say_are_refused(options, message, train, tmp_path):
     with pytest.raises(ValueError, match=message):
         train(tmp_path, **options)
+
+
+def test_an_adapter_loads_in_bfloat16_and_writes_in_the_fast_decoder(run, make_chest, tmp_path):
+    make_chest(0).save(tmp_path / "image.png")
+    model, processor = cxrmate.load(run, "cpu", "bfloat16")
+    assert {parameter.dtype for parameter in model.parameters()} == {torch.bfloat16} and model._engine()
+    assert next(cxrmate.generate(tmp_path / "image.png", (model, processor), max_new_tokens=4))["findings"]

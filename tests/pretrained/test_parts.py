@@ -2,7 +2,14 @@
 
 import pytest
 import torch
-from transformers import AutoModel, AutoModelForCausalLM, AutoModelForImageClassification, AutoTokenizer
+from transformers import (
+    AutoModel,
+    AutoModelForCausalLM,
+    AutoModelForImageClassification,
+    AutoTokenizer,
+    ConvNextImageProcessor,
+    ResNetConfig,
+)
 
 import cxrmate
 from cxrmate.hub.building import build
@@ -131,3 +138,10 @@ def test_a_cropping_encoder_gives_its_crop_as_the_size(vision_model, make_model)
         processor.tokenizer, str(vision_model("dinov2", cropping)), text_config=like.config.text_config
     )
     assert (model.config.vision_config.image_size, model.config.vision_config.whole_image) == (48, False)
+
+
+def test_a_convolutional_encoder_gives_a_token_for_each_place(make_model, tmp_path):
+    AutoModel.from_config(ResNetConfig(embedding_size=8, hidden_sizes=[8, 16], depths=[1, 1])).save_pretrained(tmp_path)
+    ConvNextImageProcessor(size={"shortest_edge": 32}).save_pretrained(tmp_path)
+    like, processor = make_model()
+    assert warm_start(processor.tokenizer, str(tmp_path), text_config=like.config.text_config)[1].tokens_per_image == 16
