@@ -34,7 +34,7 @@ SMALL = {
     "context": ["indication"],
 }
 TRAINING = "--augment false --cache_images --eval_strategy no --save_strategy no --learning_rate 4e-3 --warmup_steps 20"
-BATCH, VOCABULARY, EPOCHS, SAMPLES, LEAST_CASES, RESAMPLES = 16, 1000, 4, 8, 20, 1000
+BATCH, VOCABULARY, EPOCHS, SAMPLES, LEAST_CASES, RESAMPLES = 16, 1000, 10, 16, 20, 1000
 SPEED_BATCH, SPEED_TOKENS = 8, 48
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoModel, AutoModelForCausalLM, AutoTokenizer
 
 from cxrmate.data.vocabulary import marker_settings, with_markers
 from cxrmate.files.libraries import quiet
@@ -43,6 +43,12 @@ class LanguageModel:
         if not hasattr(text, "max_position_embeddings"):
             raise self._refusal("it takes no positions, which the prompt's images need")
         text.update({name: getattr(self.tokenizer, name) for name in ("bos_token_id", "eos_token_id", "pad_token_id")})
+        text.vocab_size = len(self.tokenizer)
+        try:
+            with torch.device("meta"):
+                AutoModel.from_config(text)
+        except (AssertionError, IndexError, ValueError) as error:
+            raise self._refusal(f"it cannot be built with our markers ({first_line(error)})") from None
         head = self.network.get_output_embeddings()
         return {
             "image_positions": "sequential",  # a language model has never seen two tokens in one place

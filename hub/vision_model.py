@@ -9,7 +9,7 @@ from transformers import AutoImageProcessor, AutoModel
 
 from cxrmate.files.libraries import quiet
 
-from .building import build
+from .building import build, make_processor
 from .weights import first_line, load_pretrained
 
 # What a source's config holds beside the network's shape.
@@ -32,7 +32,7 @@ def from_vision_model(tokenizer: Any, source: str, folder: Path, settings: dict[
     framing, statistics = _preprocessing(folder, source, network.config)
     vision = {"backbone": "transformers", "backbone_kwargs": shape, **framing, **given}
     try:
-        model, processor = build(tokenizer, **settings | {"vision_config": vision})
+        model, _ = build(tokenizer, **settings | {"vision_config": vision})
     except (AttributeError, RuntimeError, TypeError) as error:
         raise ValueError(f"{source} cannot be the encoder ({first_line(error)})") from None
     backbone = model.model.encoder.backbone
@@ -41,8 +41,7 @@ def from_vision_model(tokenizer: Any, source: str, folder: Path, settings: dict[
     with torch.no_grad():
         if not torch.allclose(backbone(pixels), backbone(pixels), atol=1e-4):
             raise ValueError(f"{source} cannot be the encoder: it drops or shuffles an image's patches at random")
-    vars(processor.image_processor).update(statistics)
-    return model, processor
+    return model, make_processor(model, tokenizer, **statistics)
 
 
 def _preprocessing(folder: Path, source: str, config: Any) -> tuple[dict[str, Any], dict[str, list[float]]]:
