@@ -82,8 +82,9 @@ class SharedPromptDecoder:
             query, keys_values = self._project(layer, x, rotation, len(embeds))
             cache[:, :, :, : embeds.shape[1]].index_copy_(0, rows, keys_values)
             if layer is not self.layers[-1]:  # nothing reads the last layer's output for the prompt
+                key, value = keys_values.unbind(1)
                 shares_keys = self.key_heads != self.heads
-                mixed = F.scaled_dot_product_attention(query, *keys_values.unbind(1), mask, enable_gqa=shares_keys)
+                mixed = F.scaled_dot_product_attention(query, key, value, mask, enable_gqa=shares_keys)
                 x = self._finish(layer, x, mixed)
 
     def step(self, embeds: Tensor, positions: Tensor, mask: Tensor, caches: list[Tensor], slots: Tensor) -> Tensor:
@@ -95,7 +96,8 @@ class SharedPromptDecoder:
             query, keys_values = self._project(layer, x, rotation, embeds.shape[0])
             cache.index_copy_(3, slots, keys_values)
             grouped = query.reshape(len(query), self.key_heads, -1, self.head_dim)  # so each key is read only once
-            mixed = F.scaled_dot_product_attention(grouped, *cache.narrow(3, 0, mask.shape[3]).unbind(1), mask)
+            key, value = cache.narrow(3, 0, mask.shape[3]).unbind(1)
+            mixed = F.scaled_dot_product_attention(grouped, key, value, mask)
             x = self._finish(layer, x, mixed.reshape(query.shape))
         return self.head(self._normalise(x)).unflatten(0, embeds.shape[:2])
 
