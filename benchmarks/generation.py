@@ -47,6 +47,7 @@ def main():
     parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
     parser.add_argument("--repeats", type=int, help="default: 5 on a GPU, 1 on a CPU")
     args = parser.parse_args()
+    torch.backends.cudnn.allow_tf32 = False  # or the baseline would not give the published tokens
     model, processor = paper_model(args.device)
     models = [model, copy.deepcopy(model).bfloat16()]
     print("| workload | baseline | float32 | bfloat16 | float32 reports equal |\n|---|---|---|---|---|")
