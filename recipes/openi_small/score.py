@@ -38,8 +38,16 @@ def show(title: str, records: list[dict[str, Any]], manifest: Path, folder: Path
 
     labels = {name: row for name, row in result["labels"].items() if name in ABNORMAL and row["support"]}
     print(f"## {title}: {len(records)} studies, {len(set(map(report_text, records)))} distinct reports")
-    print(json.dumps({name: part for name, part in result.items() if name in ("findings", "both")}))
-    print(*(f"{name}: {row}" for name, row in labels.items()), sep="\n")
+    for section, metric in (("both", "abnormal-f1"), ("findings", "rouge-l")):
+        if scores := result.get(section, {}).get(metric):
+            controls = ", ".join(f"{name} {scores[name]['score']:.3f}" for name in ("shuffled", "fixed"))
+            low, high = scores["interval"]
+            print(f"{metric}: {scores['score']:.3f} ({low:.3f} to {high:.3f}); {controls}")
+    found, invented, missed = (sum(row[name] for row in labels.values()) for name in ("found", "invented", "missed"))
+    print(f"precision {found / (found + invented):.1%}, recall {found / (found + missed):.1%}")
+    print(*(f"mean {name} {fmean(row[name] for row in labels.values()):.3f}" for name in ("auroc", "ece")), sep=", ")
+    for name, row in labels.items():
+        print(f"{name}: {row['support']} cases, F1 {row['f1']:.2f}, AUROC {row['auroc']:.2f}")
     faulty = [contradictions(report_text(r)) or any(loops(r[name]) for name in SECTIONS) for r in records]
     print(f"contradict themselves or loop: {fmean(map(bool, faulty)):.1%}")
     print(f"recite a training report: {fmean(recites(report_text(record)) for record in records):.1%}")
