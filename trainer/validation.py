@@ -21,7 +21,7 @@ from .arguments import DEFAULT_METRIC, ReportArguments
 # In `score`, where the reports' F1 weighs 1. A decoder that follows its prompt less loses up to this share in F1.
 TEXT_WEIGHT, FOLLOWING_WEIGHT = 0.5, 0.4
 SHUFFLES = 5
-PROBES = 64
+PROBES, MOST_PROBED = 96, 4  # prompts, and findings in one
 OWN_METRICS = (DEFAULT_METRIC, "loss", "reward", "finding_f1", "finding_auroc", "follows_prompt", "chrf_above_shuffled")
 
 Scores = dict[str, float]
@@ -48,22 +48,20 @@ class ReportScorer:
 
 
 def prompt_probes(names: Sequence[str], train: Sequence[Example], validation: Sequence[Example]) -> list[Example]:
-    """Validation images with other findings in their prompts: each alone, and those of abnormal training studies.
+    """Validation images with other findings in their prompts: each alone, and random sets of the usual ones.
 
     A few validation studies have too few findings to show that a decoder has stopped saying them. These show it, for
-    the findings that the labeller reads. There are none for another language.
+    the findings that the labeller reads. There are none for another language. The training studies' own sets
+    would not do, since a decoder learns their reports by heart.
     """
     readable, reported = [name for name in names if name in ABNORMAL], [e for e in validation if e.reference]
     if not (readable and reported and mostly(is_english, [example.reference for example in reported])):
         return []
-    together = [example.present for example in train if any(map(example.present.get, readable))]
-    prompts = [{name: True} for name in readable] + random.Random(0).sample(together, min(len(together), PROBES))
-    return [
-        Example(
-            replace(example.study, images=example.study.images[:1]), "", dict.fromkeys(names, False) | dict(present)
-        )
-        for example, present in zip(cycle(reported), prompts[:PROBES], strict=False)
-    ]
+    rng, weights = random.Random(0), [1 + sum(bool(e.present.get(name)) for e in train) for name in readable]
+    prompts = [[name] for name in readable]
+    prompts += [rng.choices(readable, weights, k=rng.randint(1, MOST_PROBED)) for _ in range(PROBES - len(prompts))]
+    studies = cycle(replace(example.study, images=example.study.images[:1]) for example in reported)
+    return [Example(next(studies), "", {name: name in prompt for name in readable}) for prompt in prompts]
 
 
 def follows_prompt(probes: Sequence[Example], written: Sequence[str]) -> float:

@@ -67,8 +67,10 @@ def test_a_decoder_that_stops_saying_its_prompt_is_noticed():
     names, study = ["Edema", "Cardiomegaly", "Mine"], Study("a", (Path("a.png"), Path("b.png")))
     train = [Example(study, "", {"Edema": True, "Cardiomegaly": True}), Example(study, "", {"Edema": False})]
     probes = prompt_probes(names, train, [Example(study, "The lungs are clear.")])
-    assert follows_prompt(probes, ["Edema.", "Cardiomegaly.", "Cardiomegaly and edema."]) == 1
-    assert follows_prompt(probes, ["Edema.", "No cardiomegaly.", "Edema."]) == pytest.approx(2 / 3)
+    said = [" ".join(f"{name}." for name, state in probe.present.items() if state) for probe in probes]
+    assert {"Edema.", "Cardiomegaly.", "Edema. Cardiomegaly."} == set(said)
+    assert follows_prompt(probes, said) == 1
+    assert follows_prompt(probes[:2], ["Edema.", "No cardiomegaly."]) == pytest.approx(2 / 3)
     assert prompt_probes(names, train, [Example(study, REPORTS[False])]) == []
 
 
