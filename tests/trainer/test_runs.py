@@ -42,7 +42,8 @@ def test_a_run_that_makes_the_model_worse_keeps_the_start(arguments, weights, ca
 
 
 def test_the_usual_report_for_every_image_does_not_win_by_its_wording():
-    looking, blind = {"chrf": 0.3, "abnormal-f1": 0.43, "loss": 2}, {"chrf": 0.45, "abnormal-f1": 0.05, "loss": 1}
+    looking = {"chrf": 0.3, "chrf_above_shuffled": 0.02, "abnormal-f1": 0.43, "loss": 2}
+    blind = {"chrf": 0.45, "chrf_above_shuffled": 0, "abnormal-f1": 0.05, "loss": 1}
     assert overall_score(looking) > overall_score(blind)
 
 

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 import torch
+import yaml
 
 import cxrmate
 from cxrmate.data.collation import Collator, Example
@@ -68,10 +69,10 @@ def test_a_missing_extra_is_one_line(monkeypatch):
 
 @pytest.mark.parametrize("recipe", sorted(RECIPES.glob("*.yaml")), ids=lambda path: path.stem)
 def test_recipes_parse_and_the_command_line_wins(recipe):
-    kind = SFTArguments if recipe.stem.endswith("sft") else RLArguments
+    kind = RLArguments if recipe.stem.endswith("rl") else SFTArguments
     args = parse(kind, ["--config", str(recipe), "--dataset", "x", "--learning_rate", "0.5", "--use_cpu"])
     assert (args.learning_rate, args.output_dir) == (0.5, f"runs/{recipe.stem}")
-    assert args.max_images == (5 if recipe.stem.startswith("paper") else 2)
+    assert args.max_images == yaml.safe_load(recipe.read_text()).get("max_images", 5)
 
 
 def test_a_recipe_as_people_type_it(tmp_path):
