@@ -16,7 +16,7 @@ def run(tiny_model_folder, tiny_manifest, tmp_path, monkeypatch):
 
     def run(name, **options):
         options |= {"use_cpu": True, "logging_steps": 1, "learning_rate": 1e-2, "disable_tqdm": True}
-        return runpy.run_path(EXAMPLES / name)["main"](tiny_model_folder, tiny_manifest, str(tmp_path), **options)
+        return runpy.run_path(str(EXAMPLES / name))["main"](tiny_model_folder, tiny_manifest, str(tmp_path), **options)
 
     return run
 
