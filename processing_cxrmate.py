@@ -116,6 +116,8 @@ class CXRMateProcessor(ProcessorMixin):
         max_length: int | None = None,
         pad_to_multiple_of: int | None = None,
         add_special_tokens: bool = False,
+        device: Any = None,
+        as_bytes: bool = False,
         **others: Any,
     ) -> BatchFeature:
         """Prompts for `generate`, padded on the left; or, given reports, whole sequences with `labels`.
@@ -130,6 +132,8 @@ class CXRMateProcessor(ProcessorMixin):
             indication, prior_images, prior_report: for a model that reads them, each study's, or None.
             text: the chat template's output, in which markers such as [SEP] are markers. Everywhere else they are text.
             add_special_tokens: accepted for transformers' callers; the markers are always as above.
+            device: where the tensors are to be. It is sent one byte a pixel, so this is faster than `.to(device)`.
+            as_bytes: gives those bytes as `pixel_bytes`, of which `image_processor.normalised` makes `pixel_values`.
         """
         image_options = {name: others.pop(name) for name in IMAGE_ARGUMENTS if name in others}
         if unknown := [
@@ -165,8 +169,9 @@ class CXRMateProcessor(ProcessorMixin):
         if states is not None:
             data["finding_states"] = states
         if images is not None:
-            data |= self.image_processor(pictures, **image_options)
-        return BatchFeature(data, tensor_type=return_tensors)
+            data |= self.image_processor(pictures, device=device, as_bytes=as_bytes, **image_options)
+        batch = BatchFeature(data, tensor_type=return_tensors)
+        return batch if device is None else batch.to(device)
 
     def prompt_start(
         self, images: int, indication: str | None = None, prior_images: int = 0, prior_report: str | None = None

@@ -7,11 +7,16 @@ import numpy as np
 import torch
 from PIL import Image
 
+from cxrmate import CXRMateImageProcessor, CXRMateProcessor
 from cxrmate.data.vocabulary import train_vocabulary
 from cxrmate.hub.building import build
 
 # Random weights never end a report, so every marker but [EOS] is suppressed and the length is fixed.
 SUPPRESSED = [0, 1, *range(3, 12)]
+
+
+def paper_processor():
+    return CXRMateProcessor(CXRMateImageProcessor(), train_vocabulary(["x"], 0))
 
 
 def paper_model(device="cpu"):

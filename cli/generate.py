@@ -46,7 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--prior-report", metavar="TEXT", help="and its report")
     add("--present", nargs="*", metavar="NAME", help="write of exactly these findings, and not of those detected")
     add_decoding_options(parser)
-    add("--workers", type=positive, metavar="N", help="threads that read images (default: one a core, at most 8)")
+    add("--workers", type=positive, metavar="N", help="threads that read images (default: one a core)")
     add_device_options(parser)
 
 

@@ -59,7 +59,7 @@ def _add_training_options(parser: argparse.ArgumentParser) -> None:
     add("--simplemma", action="store_true", help="crf: lemmas from simplemma")
     add("--nomenclature", metavar="CSV", help="crf: Lombardy's table of procedures")
     add("--umls", metavar="DIR", help="crf: a folder with MRCONSO.RRF and MRSTY.RRF")
-    add_device_options(parser, None, "of training's products (default: bfloat16 where the device is faster in it)")
+    add_device_options(parser, None, "of training's products (default: auto, which is bfloat16 where that is faster)")
 
 
 def run(args: argparse.Namespace) -> int:

@@ -30,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--shrink", type=positive, metavar="PIXELS", help="store 8-bit PNG files with at most this short side")
     add("--reports", type=Path, metavar="DIR", help="mimic-cxr: the root of the reports (default: SOURCE)")
     add("--images", type=Path, metavar="DIR", help="openi, chexpert-plus, nih: the images, if not in SOURCE")
-    add("--workers", type=positive, metavar="N", help="threads that read images (default: one a core, at most 8)")
+    add("--workers", type=positive, metavar="N", help="threads that read images (default: one a core)")
 
 
 def run(args: argparse.Namespace) -> int:

@@ -1,4 +1,4 @@
-"""Training examples to a batch. Images are opened here, one batch at a time."""
+"""Training examples to a batch. Images are opened here, one batch at a time, by all the readers."""
 
 import hashlib
 import random
@@ -8,9 +8,9 @@ from typing import Any
 
 import torch
 from PIL import Image
-from torchvision.transforms.v2.functional import to_pil_image
 
 from cxrmate.decoding.sections import SECTIONS
+from cxrmate.imaging.readers import read_all
 
 from .study import Study
 
@@ -39,6 +39,7 @@ class Collator:
         jitter: beyond the paper, zooms in and changes contrast and gamma by up to this share.
         single_image_share: beyond the paper, how often a study keeps only one of its images.
         context_dropout: how often each of the indication and the prior is left out.
+        as_bytes: the processor's option, for a caller that normalises on its device.
     """
 
     processor: Any
@@ -48,6 +49,7 @@ class Collator:
     single_image_share: float = 0.0
     context_dropout: float = 0.0
     seed: int = 0
+    as_bytes: bool = False
     epoch: torch.Tensor = field(default_factory=lambda: torch.zeros((), dtype=torch.long).share_memory_())
 
     def __call__(self, examples: Sequence[Example]) -> dict[str, Any]:
@@ -64,9 +66,9 @@ class Collator:
         key = f"{self.seed} {int(self.epoch)} {study.study_id}"
         return int.from_bytes(hashlib.sha256(key.encode()).digest()[:7])
 
-    def _inputs(self, examples: Sequence[Example]) -> dict[str, list[Any]]:
-        studies = list(map(self._study_inputs, examples))
-        return {name: [study[name] for study in studies] for name in studies[0]}
+    def _inputs(self, examples: Sequence[Example]) -> dict[str, Any]:
+        studies = read_all(self._study_inputs, examples) if self.augment else list(map(self._study_inputs, examples))
+        return {name: [study[name] for study in studies] for name in studies[0]} | {"as_bytes": self.as_bytes}
 
     def _study_inputs(self, example: Example) -> dict[str, Any]:
         rng = random.Random(self.study_seed(example.study))
@@ -90,7 +92,7 @@ class Collator:
 
     def _augmented(self, path: Any, rng: random.Random) -> Image.Image:
         size = self.processor.image_processor.image_size
-        image = to_pil_image(self.processor.image_processor.resized(path))
+        image = self.processor.image_processor.resized(path)
         side = round(size * (1 - rng.uniform(0, self.jitter)))
         left, top = rng.randint(0, image.width - side), rng.randint(0, image.height - side)
         image = image.resize((size, size), Image.Resampling.BILINEAR, (left, top, left + side, top + side))

@@ -13,9 +13,9 @@ from typing import Any
 from tqdm import tqdm
 
 from cxrmate.files.folders import new_folder
-from cxrmate.files.parallel import default_workers, map_ahead
 from cxrmate.image_reading_cxrmate import read_image, require_one_patient
 from cxrmate.imaging.picture_check import check_picture
+from cxrmate.imaging.readers import default_workers, map_ahead, readers
 
 from .chexpert_plus import read_chexpert_plus
 from .entries import Entry
@@ -65,7 +65,8 @@ def prepare(
     workers = workers or default_workers()
     with new_folder(Path(output)) as folder:
         entries = enumerate(_with_distinct_ids(_entries(kind, source, images, reports)))
-        with closing(map_ahead(partial(_take, folder=folder, shrink=shrink), entries, workers, 2 * workers)) as taken:
+        take = partial(_take, folder=folder, shrink=shrink)
+        with closing(map_ahead(take, entries, readers(workers), 2 * workers, waits=True)) as taken:
             outcomes = list(tqdm(taken, unit=" studies", delay=2, disable=None))
         left_out = [outcome for outcome in outcomes if outcome.reason]
         reasons = Counter(outcome.reason for outcome in left_out)

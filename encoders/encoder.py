@@ -11,6 +11,7 @@ from cxrmate.configuration_cxrmate import CXRMateConfig
 from cxrmate.decoding.kernels import exact_convolutions
 from cxrmate.decoding.packing import packed
 from cxrmate.encoders.finding_head import FindingHead
+from cxrmate.encoders.packed import Replay
 from cxrmate.encoders.pretrained import TimmBackbone, TransformersBackbone
 from cxrmate.encoders.uniformer import PACKABLE, UniFormer
 
@@ -26,6 +27,8 @@ class Encoded(NamedTuple):
 
 
 class CXRMateEncoder(nn.Module):
+    replay = Replay.OFF  # how UniFormer runs on a GPU without gradients
+
     def __init__(self, config: CXRMateConfig) -> None:
         super().__init__()
         vision, findings = config.vision_config, len(config.finding_labels)
@@ -56,7 +59,7 @@ class CXRMateEncoder(nn.Module):
         if run is None:
             return torch.cat([self.backbone(images) for images in pixels.split(chunk)])
         with torch.autocast(pixels.device.type, enabled=False):
-            return torch.cat([run(images) for images in pixels.split(chunk)])
+            return run(pixels, chunk, self.replay)
 
 
 def as_grid(tokens: Tensor) -> Tensor:

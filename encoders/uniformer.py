@@ -4,7 +4,7 @@ Every layer has a `forward` for training, and a `pack` that gives the same funct
 normalisation folded into the weights, on (images, height, width, channels) tensors.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from itertools import islice
 from typing import Any
@@ -17,8 +17,8 @@ from torch.utils.checkpoint import checkpoint
 
 from cxrmate.configuration_cxrmate import CXRMateVisionConfig
 from cxrmate.decoding.kernels import PackedLinear, onednn_product, uses_onednn
+from cxrmate.encoders.packed import Function, PackedBackbone
 
-Function = Callable[[Tensor], Tensor]
 MANY_TOKENS = 256
 CONVOLUTIONAL_STAGES = 2
 
@@ -181,17 +181,15 @@ class UniFormer(nn.Module):
         parts = [part for name, part in self.named_children() if name != "norm"]
         return [layer for part in parts for layer in (part if isinstance(part, nn.Sequential) else [part])]
 
-    def pack(self, dtype: torch.dtype) -> Function:
-        layers = [layer.pack(dtype) for layer in self._layers()]
+    def pack(self, dtype: torch.dtype) -> PackedBackbone:
         scale, shift = affine(self.norm)
-
-        def run(pixels: Tensor) -> Tensor:
-            x = pixels.to(dtype).permute(0, 2, 3, 1).contiguous()
-            for layer in layers:
-                x = layer(x)
-            return torch.addcmul(shift, x.flatten(1, 2), scale)
-
-        return run
+        return PackedBackbone(
+            [
+                lambda pixels: pixels.to(dtype).permute(0, 2, 3, 1).contiguous(),
+                *(layer.pack(dtype) for layer in self._layers()),
+                lambda grid: torch.addcmul(shift, grid.flatten(1, 2), scale),
+            ]
+        )
 
 
 def _recomputed(layer: nn.Module, x: Tensor) -> Tensor:

@@ -8,8 +8,8 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-from cxrmate.files.parallel import default_workers, map_ahead
 from cxrmate.image_reading_cxrmate import read_image
+from cxrmate.imaging.readers import default_workers, map_ahead, readers
 
 from .scoring import progress
 
@@ -31,7 +31,7 @@ def thumbnails(studies: Sequence[Sequence[Path]]) -> list[list[Thumbnail]]:
     count = sum(map(len, studies))
     side = max(SMALLEST_SIDE, min(LARGEST_SIDE, math.isqrt(int(BUDGET / BYTES_PER_PIXEL / max(1, count)))))
     workers, made, spent = default_workers(), [], 0
-    reading = map_ahead(lambda paths: [_thumbnail(path, side) for path in paths], studies, workers, ahead=workers)
+    reading = map_ahead(lambda paths: [_thumbnail(path, side) for path in paths], studies, readers(), ahead=workers)
     with closing(reading), progress("images", len(studies), "study") as bar:
         for images in reading:
             spent += sum(len(image.address or "") for image in images)

@@ -1,11 +1,17 @@
 """What the X-ray model and `labs` both ask of torch and transformers. Neither is imported until a call needs it."""
 
+import logging
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     import torch
+
+DTYPES = ("float32", "bfloat16", "auto")
+EXPERIMENTAL_VARIABLE = "CXRMATE_EXPERIMENTAL_GPU"
 
 
 def choose_device(device: "str | torch.device | None") -> "torch.device":
@@ -22,17 +28,17 @@ def choose_device(device: "str | torch.device | None") -> "torch.device":
 @contextmanager
 def quiet() -> Iterator[None]:
     """Without transformers' progress bars and loading reports."""
-    from transformers.utils import logging
+    from transformers.utils import logging as their_logging
 
-    bars, verbosity = logging.is_progress_bar_enabled(), logging.get_verbosity()
-    logging.disable_progress_bar()
-    logging.set_verbosity_error()
+    bars, verbosity = their_logging.is_progress_bar_enabled(), their_logging.get_verbosity()
+    their_logging.disable_progress_bar()
+    their_logging.set_verbosity_error()
     try:
         yield
     finally:
-        logging.set_verbosity(verbosity)
+        their_logging.set_verbosity(verbosity)
         if bars:
-            logging.enable_progress_bar()
+            their_logging.enable_progress_bar()
 
 
 def has_fast_bfloat16(device: "torch.device") -> bool:
@@ -43,3 +49,27 @@ def has_fast_bfloat16(device: "torch.device") -> bool:
         return torch.cuda.is_bf16_supported(including_emulation=False)
     capabilities = torch.cpu.get_capabilities() if device.type == "cpu" else {}
     return any(capabilities.get(name) for name in ("avx512_bf16", "amx_bf16", "bf16"))
+
+
+def choose_dtype(dtype: "str | torch.dtype", device: "torch.device") -> str:
+    """The dtype's name. "auto" is bfloat16 where the device computes in it, and else float32."""
+    name = str(dtype).removeprefix("torch.")
+    if name == "auto":
+        return "bfloat16" if has_fast_bfloat16(device) else "float32"
+    if name == "bfloat16" and device.type in ("cpu", "cuda") and not has_fast_bfloat16(device):
+        _warn_of_emulation("CPU" if device.type == "cpu" else "GPU")
+    return name
+
+
+@cache  # so that it is said once
+def _warn_of_emulation(hardware: str) -> None:
+    logging.getLogger("cxrmate").warning(
+        "cxrmate: this %s has no bfloat16 arithmetic, so bfloat16 will be several times slower than float32; "
+        "auto takes it only where it is faster",
+        hardware,
+    )
+
+
+def is_experimenting(device: "torch.device") -> bool:
+    """Whether to use the GPU code that has yet to be measured on one. docs/speed.md lists it."""
+    return device.type == "cuda" and os.environ.get(EXPERIMENTAL_VARIABLE) == "1"

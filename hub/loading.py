@@ -10,15 +10,14 @@ from huggingface_hub import cached_assets_path
 from safetensors import SafetensorError
 
 from cxrmate.configuration_cxrmate import FORMAT_VERSION
-from cxrmate.files.libraries import choose_device, quiet
+from cxrmate.encoders.packed import Replay
+from cxrmate.files.libraries import DTYPES, choose_device, choose_dtype, is_experimenting, quiet
 from cxrmate.modeling_cxrmate import CXRMateForConditionalGeneration
 from cxrmate.processing_cxrmate import CXRMateProcessor
 
 from . import conversion
 from .adapters import base_of, is_adapter, merge_adapter
 from .locating import AUTHORS_FILES, DEFAULT_MODEL, folder_digest, locate, read_json
-
-DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16}
 
 
 def load(
@@ -30,12 +29,12 @@ def load(
     """`model` is "openi-small", a folder or a Hub id. The authors' layout is converted once, and the result cached.
     A peft adapter is merged into the model that it belongs to.
 
-    The default device is CUDA if there is one. `options` go to `from_pretrained`: `attn_implementation`,
-    `quantization_config`, `device_map` and the like.
+    The default device is CUDA if there is one. `dtype="auto"` is bfloat16 where the device computes in it. `options` go
+    to `from_pretrained`: `attn_implementation`, `quantization_config`, `device_map` and the like.
     """
-    if dtype not in (*DTYPES, *DTYPES.values()):
-        raise ValueError(f"dtype must be {' or '.join(DTYPES)}, not {dtype}")
     device = choose_device(device)
+    if (dtype := choose_dtype(dtype, device)) not in DTYPES:
+        raise ValueError(f"dtype must be one of {', '.join(DTYPES)}, not {dtype}")
     if "quantization_config" in options:  # a quantised model is loaded where it stays
         options.setdefault("device_map", device)
     folder = model_folder(model)
@@ -45,6 +44,8 @@ def load(
     else:
         network, processor = _network(folder, dtype, options), CXRMateProcessor.from_pretrained(folder)
     network.config.name_or_path = network.name_or_path = str(model)
+    if is_experimenting(device):
+        network.model.encoder.replay = Replay.GRAPHS
     return network if "device_map" in options else network.to(device), processor
 
 

@@ -8,7 +8,7 @@ from PIL import Image
 
 from cxrmate.data.footers import without_footer
 from cxrmate.decoding.sections import SECTIONS
-from cxrmate.imaging.picture_check import read_checked
+from cxrmate.imaging.studies import read_checked
 
 
 @dataclass(frozen=True)

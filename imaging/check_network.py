@@ -3,11 +3,15 @@
 recipes/picture_check/ trains it.
 """
 
+from functools import cache
+from typing import Any
+
 import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor, nn
 from torch.nn import functional as F
+from torch.nn.utils import fuse_conv_bn_eval
 
 SIDE = 96
 SAMPLES = 4  # along each side of a thumbnail's pixel; so a thumbnail takes the same time for any size of image
@@ -38,10 +42,14 @@ def _within_margins(spreads: np.ndarray) -> tuple[float, float]:
 
 def local_mean(pixels: Tensor, side: int = NEIGHBOURHOOD) -> Tensor:
     """The means of squares of `side` pixels, enlarged again. Products of small matrices are the fastest way."""
-    identity, squares = torch.eye(SIDE, dtype=pixels.dtype, device=pixels.device), SIDE // side
-    shrink = F.avg_pool1d(identity, side)
-    enlarge = F.interpolate(identity[None, :squares, :squares], size=SIDE, mode="linear")[0]
+    shrink, enlarge = _resamplers(side, pixels.dtype, pixels.device)
     return enlarge.T @ (shrink.T @ (pixels @ shrink)) @ enlarge
+
+
+@cache
+def _resamplers(side: int, dtype: torch.dtype, device: torch.device) -> tuple[Tensor, Tensor]:
+    identity, squares = torch.eye(SIDE, dtype=dtype, device=device), SIDE // side
+    return F.avg_pool1d(identity, side), F.interpolate(identity[None, :squares, :squares], SIDE, mode="linear")[0]
 
 
 class CheckNetwork(nn.Module):
@@ -55,6 +63,13 @@ class CheckNetwork(nn.Module):
             layers += [nn.Conv2d(channels, width, 3, stride, 1, bias=False), nn.BatchNorm2d(width), nn.ReLU(True)]
             channels, side = width, side // stride
         self.layers = nn.Sequential(*layers, nn.Flatten(), nn.Linear(channels * side**2, OTHER + 1))
+
+    def fold(self) -> None:
+        """For use after training: each batch normalisation goes into the convolution before it."""
+        layers: list[Any] = []
+        for layer in self.eval().layers:
+            layers.append(fuse_conv_bn_eval(layers.pop(), layer) if isinstance(layer, nn.BatchNorm2d) else layer)
+        self.layers = nn.Sequential(*layers).to(memory_format=torch.channels_last)
 
     def forward(self, pixels: Tensor) -> Tensor:
         """(batch, 1, SIDE, SIDE) from 0 to 1, to the logits of the classes."""

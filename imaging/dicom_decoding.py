@@ -92,8 +92,11 @@ def _decode_plain(dataset: Any, syntax: Any) -> np.ndarray:
 
 def _without_unused_bits(pixels: np.ndarray, bits: int) -> np.ndarray:
     """Higher bits can hold an overlay or rubbish. But if dropping them tears the picture, they are part of it."""
-    masked = _with_sign(pixels, bits, signed=pixels.dtype.kind == "i")
-    torn = not _fits(pixels, bits) and _tears(masked) > MORE_TEARS * _tears(pixels)
+    signed, fits = pixels.dtype.kind == "i", _fits(pixels, bits)
+    if fits and not signed:
+        return pixels
+    masked = _with_sign(pixels, bits, signed)
+    torn = not fits and _tears(masked) > MORE_TEARS * _tears(pixels)
     return pixels if torn else masked
 
 

@@ -76,7 +76,15 @@ def apply_curve(pixels: np.ndarray, curve: Curve) -> Image.Image:
     codes = f"{pixels.dtype.byteorder}u{pixels.itemsize}"
     values = np.arange(1 << 8 * pixels.itemsize).astype(pixels.dtype) if tabled else pixels
     levels = np.rint(curve(values.astype(np.float64)).clip(0, 1) * WHITE).astype(np.uint8)
-    return Image.fromarray(levels[pixels.view(codes)] if tabled else levels)
+    return Image.fromarray(_looked_up(pixels.view(codes), levels) if tabled else levels)
+
+
+def _looked_up(codes: np.ndarray, table: np.ndarray) -> np.ndarray:
+    """`table[codes]`, in strips, since NumPy first widens each index to eight bytes."""
+    found, rows = np.empty(codes.shape, table.dtype), max(1, STRIP_PIXELS // codes.shape[1])
+    for top in range(0, len(codes), rows):
+        table.take(codes[top : top + rows], out=found[top : top + rows], mode="wrap")  # which needs no buffer
+    return found
 
 
 def require_finite(pixels: np.ndarray) -> None:

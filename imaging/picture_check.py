@@ -5,17 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
 
+import numpy as np
 import torch
 from PIL import Image
 from safetensors.torch import load
 
-from cxrmate.image_reading_cxrmate import read_image
-from cxrmate.imaging.arguments import as_picture
 from cxrmate.imaging.check_network import CHEST_CLASSES, OTHER, VIEWS, CheckNetwork, thumbnail
 from cxrmate.imaging.levels import WHITE
-from cxrmate.imaging.sources import name_of
 
 WEIGHTS = Path(__file__).with_name("picture_check.safetensors")
 LEAST_UPRIGHT = 0.5  # the probability of an upright chest below which a picture is refused
@@ -25,7 +22,7 @@ FAULTS = {
     "turned": "it looks turned on its side or upside down, or is not a chest X-ray",
     "other": "it does not look like a chest X-ray",
 }
-NO_FRONTAL = "the study has no frontal view"
+CHECKED_AT_ONCE = 16
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,19 +35,14 @@ class Verdict:
         return FAULTS.get(self.kind)
 
 
-@dataclass(frozen=True, slots=True)
-class CheckedStudy:
-    images: list[Image.Image]  # as the model sees them
-    notes: dict[str, list[str]]  # `views` and `warnings`, for the study's record
-
-
 @cache
 def load_network(weights: bytes | None = None) -> CheckNetwork:
     """From the content of a safetensors file, by default the bundled one. It always runs on the CPU, in float32."""
     with torch.device("meta"):  # initial weights would use up the caller's random numbers
         network = CheckNetwork()
     network.load_state_dict(load(weights or WEIGHTS.read_bytes()), assign=True)
-    return network.float().eval().requires_grad_(False)
+    network.float().fold()
+    return network.requires_grad_(False)
 
 
 def write_weights_module(folder: Path) -> None:
@@ -66,10 +58,21 @@ def write_weights_module(folder: Path) -> None:
 
 def check_picture(grey: Image.Image, weights: bytes | None = None) -> Verdict:
     """`grey` is the whole picture, as `read_image` gives it."""
-    pixels = torch.from_numpy(thumbnail(grey)).float() / WHITE
-    with torch.autocast("cpu", enabled=False):
-        shares = load_network(weights)(pixels[None, None])[0].softmax(0)
-    positive, negative = shares[:OTHER].view(CHEST_CLASSES)
+    return check_thumbnails([thumbnail(grey)], weights)[0]
+
+
+def check_thumbnails(thumbnails: Sequence[np.ndarray], weights: bytes | None = None) -> list[Verdict]:
+    """Together they take a quarter of the time that they take one by one."""
+    verdicts: list[Verdict] = []
+    for start in range(0, len(thumbnails), CHECKED_AT_ONCE):
+        pixels = np.stack(thumbnails[start : start + CHECKED_AT_ONCE])[:, None] / np.float32(WHITE)
+        with torch.autocast("cpu", enabled=False):
+            verdicts += map(_verdict, load_network(weights)(torch.from_numpy(pixels)).softmax(1).numpy())
+    return verdicts
+
+
+def _verdict(shares: np.ndarray) -> Verdict:
+    positive, negative = shares[:OTHER].reshape(CHEST_CLASSES)
     upright, turned = positive[0], positive[1:]
     if upright.sum() >= LEAST_UPRIGHT:
         kind = VIEWS[int(upright.argmax())]
@@ -77,37 +80,3 @@ def check_picture(grey: Image.Image, weights: bytes | None = None) -> Verdict:
         faults = {"negative": negative.sum(), "turned": turned.sum(), "other": shares[OTHER]}
         kind = max(faults, key=lambda fault: float(faults[fault]))
     return Verdict(kind, float(upright.sum()))
-
-
-def read_checked(
-    sources: Sequence[Any], image_processor: Any, any_image: bool = False, weights: bytes | None = None
-) -> CheckedStudy:
-    """Decodes each of a study's images once, for the check and for the model.
-
-    ValueError names the first that is no upright chest X-ray, and the cause. With `any_image` that is a warning.
-    """
-    images, views, warnings = [], [], []
-    for source in sources:
-        grey, name = read_image(as_picture(source)), name_of(source)
-        verdict = check_picture(grey, weights)
-        if verdict.fault and not any_image:
-            raise ValueError(f"{name}: {verdict.fault} (--any-image or any_image overrides this)")
-        if verdict.fault:
-            warnings.append(f"{name}: {verdict.fault}")
-        views.append("other" if verdict.fault else verdict.kind)
-        if grey is not source:
-            vars(grey)["filename"] = name  # for the processor's own errors
-        images.append(image_processor.fit(grey))
-    if "frontal" not in views:
-        warnings.append(NO_FRONTAL)
-    return CheckedStudy(images, {"views": views, "warnings": warnings})
-
-
-def read_checked_prior(sources: Sequence[Any], *args: Any) -> CheckedStudy:
-    """As `read_checked`, for an earlier study, which needs no frontal view and may have no image."""
-    try:
-        prior = read_checked(sources, *args)
-    except ValueError as error:
-        raise ValueError(f"the prior study: {error}") from None
-    warnings = [f"the prior study: {warning}" for warning in prior.notes["warnings"] if warning != NO_FRONTAL]
-    return CheckedStudy(prior.images, {"warnings": warnings})

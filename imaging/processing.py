@@ -1,19 +1,20 @@
 """A radiograph to the model's pixels, exactly as the published test transform makes them."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
-from torchvision.transforms.v2 import functional as vision
 from transformers import BaseImageProcessor, BatchFeature
 
 from cxrmate.image_reading_cxrmate import name_of, read_image
 from cxrmate.imaging.arguments import as_images, as_picture
 from cxrmate.imaging.checks import is_blank
-from cxrmate.imaging.resizing import resize_short_side
+from cxrmate.imaging.levels import WHITE
+from cxrmate.imaging.readers import read_all
+from cxrmate.imaging.resizing import resize, resize_short_side
 
 BOOKKEEPING = {"auto_map", "image_processor_type", "processor_class", "_processor_class"}
 
@@ -43,22 +44,17 @@ class CXRMateImageProcessor(BaseImageProcessor):
         self.image_size, self.image_mean, self.image_std = image_size, list(image_mean), list(image_std)
         self.auto_map = {"AutoImageProcessor": "imaging_processing.CXRMateImageProcessor"}
 
-    def resized(self, image: Any) -> Tensor:
-        """(1, height, width) in 8 bits, with the short side at `image_size`; or both, if nothing is to be cropped."""
-        grey = resize_short_side(vision.pil_to_tensor(read_image(as_picture(image))), self.image_size)
-        return grey if self.do_center_crop else vision.resize(grey, [self.image_size] * 2, antialias=True)
+    def resized(self, image: Any) -> Image.Image:
+        """In 8-bit grey, with the short side at `image_size`; or both, if nothing is to be cropped."""
+        grey = resize_short_side(read_image(as_picture(image)), self.image_size)
+        return grey if self.do_center_crop else resize(grey, self.image_size, self.image_size)
 
     def fit(self, image: Any) -> Image.Image:
         """The image as the model sees it. Given in the original's place, it yields the same pixels.
 
         Its `info["seen"]` is the part of the original that it shows: `x`, `y`, `width` and `height`, as shares.
         """
-        resized, side = self.resized(image), self.image_size
-        _, height, width = resized.shape
-        left, top = round((width - side) / 2), round((height - side) / 2)
-        fitted = vision.to_pil_image(vision.crop(resized, top, left, side, side))
-        shares = {"x": left / width, "y": top / height, "width": side / width, "height": side / height}
-        fitted.info["seen"] = {name: round(share, 4) for name, share in shares.items()}
+        fitted = self._centre(image)
         if is_blank(fitted):
             raise ValueError(f"{name_of(image)}: the centre of the image, which the model sees, is blank")
         return fitted
@@ -69,21 +65,48 @@ class CXRMateImageProcessor(BaseImageProcessor):
         return_tensors: str | None = "pt",
         do_rescale: bool | None = None,
         do_normalize: bool | None = None,
+        device: torch.device | str | None = None,
+        as_bytes: bool = False,
     ) -> BatchFeature:
-        """One image or a list of them, each a path, an open file, bytes, a PIL image, an array or a tensor."""
+        """One image or a list of them, each a path, an open file, bytes, a PIL image, an array or a tensor.
+
+        Only one byte a pixel goes to `device`, where `pixel_values` are made. With `as_bytes`, those bytes are given
+        instead, as `pixel_bytes`, for `normalised`.
+        """
         images = as_images(images)
         distinct = {id(image): image for image in images}  # an open file can be read only once, by one thread
-        with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-            read = pool.map if len(distinct) > 1 and torch.get_num_threads() > 1 else map
-            cropped = dict(zip(distinct, read(self._cropped, distinct.values()), strict=True))
-        rescale = self.do_rescale if do_rescale is None else do_rescale
-        grey = vision.to_dtype(torch.stack([cropped[id(image)] for image in images]), torch.float32, scale=rescale)
-        if self.do_normalize if do_normalize is None else do_normalize:
-            mean, std = (torch.tensor(values)[:, None, None] for values in (self.image_mean, self.image_std))
-            pixels = (grey - mean).div_(std)
-        else:
-            pixels = grey.repeat(1, len(self.image_mean), 1, 1)
-        return BatchFeature({"pixel_values": pixels}, tensor_type=return_tensors)
+        unread = {key: image for key, image in distinct.items() if not self._is_fitted(image)}
+        centres = dict(zip(unread, read_all(self._centre, list(unread.values())), strict=True))
+        stack = np.stack([np.asarray(centres.get(id(image)) or self.resized(image)) for image in images])
+        grey = torch.from_numpy(stack)[:, None].to(device)
+        data = {"pixel_bytes": grey} if as_bytes else {"pixel_values": self.normalised(grey, do_rescale, do_normalize)}
+        return BatchFeature(data, tensor_type=return_tensors)
 
-    def _cropped(self, image: Any) -> Tensor:
-        return vision.center_crop(self.resized(image), [self.image_size])
+    def normalised(self, grey: Tensor, do_rescale: bool | None = None, do_normalize: bool | None = None) -> Tensor:
+        """(images, 1, size, size) in 8 bits, to `pixel_values` on the same device."""
+        scale = 1 / WHITE if (self.do_rescale if do_rescale is None else do_rescale) else 1
+        normalize = self.do_normalize if do_normalize is None else do_normalize
+        mean, std = (self.image_mean, self.image_std) if normalize else ([0.0] * len(self.image_mean), [1.0])
+        operands = [grey, *(grey.new_tensor(v, dtype=torch.float32).view(-1, 1, 1) for v in (scale, mean, std))]
+        # On the host NumPy does it: torch's threads would wait for each other on the cores that readers are using.
+        return torch.as_tensor(_standardised(*(each.numpy() if grey.is_cpu else each for each in operands)))
+
+    def _is_fitted(self, image: Any) -> bool:
+        """Such an image is no work, so it does not queue behind the files that are being read ahead."""
+        return isinstance(image, Image.Image) and image.size == (self.image_size, self.image_size)
+
+    def _centre(self, image: Any) -> Image.Image:
+        resized, side = self.resized(image), self.image_size
+        width, height = resized.size
+        left, top = round((width - side) / 2), round((height - side) / 2)
+        centre = resized.crop((left, top, left + side, top + side))
+        shares = {"x": left / width, "y": top / height, "width": side / width, "height": side / height}
+        centre.info = {"seen": {name: round(share, 4) for name, share in shares.items()}}
+        return centre
+
+
+def _standardised(levels: Any, scale: Any, mean: Any, std: Any) -> Any:
+    """Of arrays or of tensors, in the order of torchvision's own operations."""
+    pixels = levels * scale - mean
+    pixels /= std
+    return pixels

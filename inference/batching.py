@@ -1,12 +1,13 @@
 """Which studies share a batch, and running the batches while the next ones are read."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from itertools import islice
+from contextlib import closing
 
 from cxrmate.data.study import Study
-from cxrmate.files.parallel import default_workers, map_ahead
 
+from .filling import has_lanes, in_lanes
 from .grouping import Plan
+from .reading import read_batches
 from .reporter import Reporter
 from .settings import Record
 
@@ -45,15 +46,12 @@ def remaining_batches(
 def run_batches(
     reporter: Reporter, plan: Plan, batches: Sequence[Batch], workers: int | None = None
 ) -> Iterator[dict[int, Record]]:
-    """Each batch's records by place. Threads read the next batch while the model works."""
-    workers = workers or default_workers()
-    ahead = max(2 * workers, *map(len, batches), 0)
-    studies = (plan.studies[place] for batch in batches for place in batch)
-    loaded = map_ahead(
-        lambda study: reporter.read_listed(study, plan.priors.get(study.study_id)), studies, workers, ahead
-    )
-    for batch in batches:
-        yield dict(zip(batch, reporter.records(list(islice(loaded, len(batch)))), strict=True))
+    """Each batch's records by place. Threads read the next batches while the model works."""
+    with closing(read_batches(reporter.processor, reporter.settings, plan, batches, workers)) as loaded:
+        side_by_side = has_lanes(reporter) and len(batches) > 1
+        written = in_lanes(reporter, loaded) if side_by_side else map(reporter.records, loaded)
+        for batch, records in zip(batches, written, strict=True):
+            yield dict(zip(batch, records, strict=True))
 
 
 def in_order(finished: Iterable[dict[int, Record]]) -> Iterator[Record]:

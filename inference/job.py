@@ -11,15 +11,16 @@ from typing import TextIO
 from tqdm import tqdm
 
 from cxrmate.data.study import Study
-from cxrmate.files.libraries import choose_device
+from cxrmate.files.libraries import choose_device, choose_dtype
 from cxrmate.files.locking import hold_path
 from cxrmate.hub.loading import load, model_identity, model_settings
 
 from .batching import Batch, in_order, make_batches, remaining_batches, run_batches
 from .context import Context, with_context
+from .filling import compile_for, default_batch_size
 from .grouping import Plan
 from .output import OutputFile
-from .reporter import Reporter, default_batch_size
+from .reporter import Reporter
 from .settings import Record, Settings
 from .sharing import Team, join_team
 from .spreadsheet import SEPARATORS, SpreadsheetFile
@@ -50,12 +51,13 @@ def run_job(plan: Plan, options: Options, output: Path | TextIO, render: Callabl
     studies = plan.studies
     with join_team() as team, ExitStack() as stack:
         device = choose_device(team.device(options.device))
+        dtype = choose_dtype(options.dtype, device)
         digest = model_identity(options.model)
-        stamp = options.settings.stamp(digest, options.dtype)
+        stamp = options.settings.stamp(digest, dtype)
         if any(other != (stamp, _outline(studies)) for other in team.collect((stamp, _outline(studies)))):
             raise ValueError("the processes of this run do not all see the same studies, model and settings")
 
-        batch_size = options.batch_size or default_batch_size(device)
+        batch_size = options.batch_size or default_batch_size(device, config, dtype)
         file = None
         if team.rank == 0 and isinstance(output, Path):
             stack.enter_context(hold_path(output))
@@ -69,7 +71,8 @@ def run_job(plan: Plan, options: Options, output: Path | TextIO, render: Callabl
 
         def mine() -> Iterator[dict[int, Record]]:
             if share := team.share(batches):
-                reporter = Reporter(*load(options.model, device, options.dtype), options.settings, digest)
+                reporter = Reporter(*load(options.model, device, dtype), options.settings, digest)
+                compile_for(reporter.model, studies, team.size)
                 yield from run_batches(reporter, plan, share, options.workers)
 
         finished = _with_progress(team.merge(mine(), batches), len(studies), batches, team)

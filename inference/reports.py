@@ -10,8 +10,9 @@ from cxrmate.hub.locating import DEFAULT_MODEL
 
 from .batching import in_order, make_batches, run_batches
 from .context import Context, with_context
+from .filling import compile_for, default_batch_size
 from .grouping import describe_skipped, find_studies
-from .reporter import Reporter, default_batch_size
+from .reporter import Reporter
 from .settings import Record, Settings, require_positive
 
 
@@ -40,6 +41,7 @@ def generate(
         split: only this split of a manifest.
         group: "auto" joins DICOM files by StudyInstanceUID and makes every other image a study; "folder" makes a
             study of each folder; "all" makes one study of everything.
+        dtype: "float32", "bfloat16", or "auto", which is bfloat16 where the device computes in it.
         workers: how many threads read images.
         indication, prior_images, prior_report: the context of an input that is one study. A manifest gives its own.
         settings: `sections` ("both", "findings" or "impression"), `num_beams` and `max_new_tokens`;
@@ -62,6 +64,8 @@ def generate(
     else:
         reporter = Reporter(*load(model, device, dtype), chosen, model_identity(model))
     plan = with_context(plan, reporter.processor.context, Context(indication, prior_images, prior_report))
-    studies = plan.studies
-    batches = list(make_batches(studies, range(len(studies)), batch_size or default_batch_size(reporter.model.device)))
+    studies, network = plan.studies, reporter.model
+    compile_for(network, studies)
+    batch_size = batch_size or default_batch_size(network.device, network.config.to_dict(), network.dtype)
+    batches = list(make_batches(studies, range(len(studies)), batch_size))
     return in_order(run_batches(reporter, plan, batches, workers))

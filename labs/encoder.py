@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 from transformers import MODEL_FOR_MASKED_LM_MAPPING, AutoConfig, AutoModel, AutoTokenizer
 
-from cxrmate.files.libraries import choose_device, quiet
+from cxrmate.files.libraries import choose_device, choose_dtype, quiet
 
 from .settings import Settings
 from .tokens import Sentence
@@ -34,7 +34,7 @@ class WordEncoder(nn.Module):
         self.width: int = model.config.hidden_size
         # RoBERTa's positions begin at 2.
         self.limit = min(MAX_PIECES, tokenizer.model_max_length, model.config.max_position_embeddings - 2)
-        self.mixed = dtype == "bfloat16" if dtype else _has_bfloat16(model.device)
+        self.mixed = choose_dtype(dtype or "auto", model.device) == "bfloat16"
 
     @classmethod
     def load(cls, name: str | Path, settings: Settings, depth: float = 1.0, kind: Any = AutoModel) -> Self:
@@ -55,7 +55,8 @@ class WordEncoder(nn.Module):
         """What `save` wrote, for reading."""
         if not folder.is_dir():  # transformers would ask the Hub for it
             raise ValueError(f"{folder} is missing")
-        return cls.load(folder, settings).to(getattr(torch, settings.dtype or "float32"))
+        dtype = choose_dtype(settings.dtype or "float32", choose_device(settings.device))
+        return cls.load(folder, settings).to(getattr(torch, dtype))
 
     def tune_above(self, share: float) -> None:
         """Readies only the layers above the lowest `share` for training. Shared layers, as in ALBERT, stay frozen."""
@@ -118,12 +119,6 @@ class WordEncoder(nn.Module):
     def mixed_precision(self) -> AbstractContextManager[Any]:
         """For training."""
         return torch.autocast(self.model.device.type, torch.bfloat16, enabled=self.mixed)
-
-
-def _has_bfloat16(device: torch.device) -> bool:
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
 def batches(lengths: Sequence[float], budget: int) -> Iterator[list[int]]:

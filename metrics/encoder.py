@@ -8,7 +8,7 @@ import torch
 from torch import nn
 
 from cxrmate.decoding.kernels import PackedLinear, uses_onednn
-from cxrmate.files.libraries import choose_device
+from cxrmate.files.libraries import choose_device, choose_dtype
 
 from .registry import Options
 
@@ -38,9 +38,9 @@ class Encoder:
 
     def __init__(self, model: Any, options: Options) -> None:
         self.device = choose_device(options.device or None)
-        self.precision = str(options.dtype).removeprefix("torch.")
+        self.precision = choose_dtype(options.dtype, self.device)
         if self.precision not in ("float32", "bfloat16", "float16"):
-            raise ValueError(f"dtype must be float32, bfloat16 or float16, not {options.dtype}")
+            raise ValueError(f"dtype must be float32, bfloat16, float16 or auto, not {options.dtype}")
         self.model = model.eval().requires_grad_(False).to(self.device, getattr(torch, self.precision))
         if uses_onednn(self.device, self.model.dtype):
             for name, module in list(self.model.named_modules()):

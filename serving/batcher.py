@@ -12,7 +12,8 @@ from pathlib import Path
 from starlette.exceptions import HTTPException
 
 from cxrmate.inference.batching import make_batches
-from cxrmate.inference.reporter import Loaded, Reporter
+from cxrmate.inference.reading import Loaded
+from cxrmate.inference.reporter import Reporter
 from cxrmate.inference.settings import Record
 
 LINGER = 0.1  # the most seconds that a batch waits for requests that are still being uploaded or read

@@ -11,7 +11,8 @@ from starlette.types import ASGIApp
 
 from cxrmate.hub.loading import load, model_identity
 from cxrmate.hub.locating import DEFAULT_MODEL
-from cxrmate.inference.reporter import Reporter, default_batch_size
+from cxrmate.inference.filling import default_batch_size
+from cxrmate.inference.reporter import Reporter
 from cxrmate.inference.settings import Settings
 
 from .access import Access
@@ -38,7 +39,8 @@ def build_app(options: Options) -> ASGIApp:
     model, processor = load(options.model, options.device, options.dtype)
     model.name_or_path = options.name or model.name_or_path
     reporter = Reporter(model, processor, replace(options.settings, agreement=True), model_identity(options.model))
-    batcher = Batcher(options.batch_size or default_batch_size(model.device), options.queue_size)
+    batch_size = options.batch_size or default_batch_size(model.device, model.config.to_dict(), model.dtype)
+    batcher = Batcher(batch_size, options.queue_size)
     app = build_api(reporter, batcher, bool(options.access.token))
     mount_page(app, reporter, options.max_request_mb)
     return Gate(app, options.access, batcher, options.max_request_mb)

@@ -11,8 +11,9 @@ from PIL import Image
 
 from cxrmate.data.study import Study
 from cxrmate.inference.grouping import uploaded_study
-from cxrmate.inference.reporter import Loaded, Reporter
-from cxrmate.inference.settings import Present, Record
+from cxrmate.inference.reading import Loaded, read_study
+from cxrmate.inference.reporter import Reporter
+from cxrmate.inference.settings import Present, Record, Settings
 
 from .schema import Refusal, StudyForm
 from .screening import Screen
@@ -41,15 +42,13 @@ def read_uploads(reporter: Reporter, form: StudyForm) -> tuple[Loaded, Record]:
     if screen and not sources:
         raise NoImageLeftError(screen.refused)
     prior, prior_sources = _study(form.prior_images, form, screen)
-    sensitivity = form.sensitivity or (reporter.settings.sensitivity if form.present is None else None)
-    loaded = reporter.read(
+    loaded = read_study(
+        reporter.processor,
+        _own_settings(reporter.settings, form),
         replace(study, study_id=form.study_id or study.study_id, indication=form.indication.strip() or None),
         sources,
-        form.any_image,
         prior=replace(prior, findings=form.prior_report.strip()) if prior.images or form.prior_report.strip() else None,
         prior_sources=prior_sources,
-        present=_present(form),
-        sensitivity=sensitivity,
     )
     extras: Record = {}
     if loaded.prior_images:
@@ -72,6 +71,13 @@ def _study(uploads: Sequence[UploadFile], form: StudyForm, screen: Screen | None
         study, _ = uploaded_study([image.source for image in accepted], one_study=True)
         return study, [image.grey for image in accepted]
     return Study(WITHOUT_IMAGES), []
+
+
+def _own_settings(shared: Settings, form: StudyForm) -> Settings:
+    """The server's, with what a request may set for its study alone."""
+    own, present = replace(shared, any_image=shared.any_image or form.any_image), _present(form)
+    sensitivity = form.sensitivity or (shared.sensitivity if form.present is None else None)
+    return own if present is None and sensitivity is None else replace(own, present=present, sensitivity=sensitivity)
 
 
 def _present(form: StudyForm) -> Present | None:

@@ -1,20 +1,25 @@
 """What both training stages share: collation, validation on generated reports, and whole checkpoints."""
 
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from statistics import fmean
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import torch
 from accelerate.utils import gather_object
 from torch import Tensor
-from torch.utils.data import DataLoader
+from torch.utils.data import BatchSampler
 from transformers import Trainer, TrainerCallback
 
 from cxrmate.data.collation import Collator, Example
 from cxrmate.decoding.sections import report_text
+from cxrmate.encoders.packed import Replay
+from cxrmate.files.libraries import is_experimenting
 from cxrmate.hub.adapters import note_base
+from cxrmate.imaging.readers import gatherer, map_ahead
 from cxrmate.modeling_cxrmate import IGNORED_LABEL, body_of
 
 from .arguments import DEFAULT_METRIC, ReportArguments
@@ -60,10 +65,13 @@ class ReportTrainer(Trainer):
         self.body = body_of(model)
         if args.attn_implementation:
             self.body.language_model.set_attn_implementation(args.attn_implementation)
+        if is_experimenting(args.device):
+            self.body.encoder.replay = Replay.GRAPHS
         self.head = trained_part(self.body.encoder.finding_head)
         self.start_calibration = calibration_of(self.head) if self.head else {}
         self.max_new_tokens = args.max_new_tokens or model.generation_config.max_new_tokens or model.config.report_limit
         self.scorer = ReportScorer(self.eval_dataset, args) if self.eval_dataset else None
+        self.probes = self._probes(self.eval_dataset or ())
         self.selection = Selection(self) if args.keep_best and self.eval_dataset else None
         self.last_scores: tuple[int, Scores] | None = None  # and their step
 
@@ -73,11 +81,36 @@ class ReportTrainer(Trainer):
             with self.accelerator.autocast():
                 images = (path for study in studies for path in study.images)
                 processor = ImageCache(self.body.encoder, processor, images, args.cache_folder).processor
-        self.eval_collator = Collator(processor, processor.max_images, augment=False)
+        self.eval_collator = Collator(processor, processor.max_images, augment=False, as_bytes=True)
         chances = {name: getattr(args, name) for name in ("jitter", "single_image_share", "context_dropout", "seed")}
-        self.collator = Collator(processor, min(args.max_images, processor.max_images), args.augment, **chances)
+        most_images = min(args.max_images, processor.max_images)
+        self.collator = Collator(processor, most_images, args.augment, as_bytes=True, **chances)
         self.data_collator = self.collator
         self.add_callback(EpochTeller(self.collator))
+
+    def get_train_dataloader(self) -> Any:
+        """Without worker processes, it gives each batch as a future.
+
+        Accelerate's loader asks for one batch more than it gives, so a thread makes that one during the step.
+        """
+        collate = self.data_collator
+        if not (self.args.dataloader_num_workers or self.accelerator.dispatch_batches):
+            self.data_collator = partial(gatherer().submit, collate)
+        try:
+            return super().get_train_dataloader()
+        finally:
+            self.data_collator = collate
+
+    def get_batch_samples(self, epoch_iterator: Iterator[Any], num_batches: int, device: Any) -> tuple[list[Any], Any]:
+        made = (batch.result() if isinstance(batch, Future) else batch for batch in epoch_iterator)
+        return super().get_batch_samples(map(self._prepare_input, made), num_batches, device)
+
+    def _prepare_inputs(self, inputs: dict[str, Any]) -> dict[str, Any]:
+        """The images reach the device as bytes."""
+        inputs = super()._prepare_inputs(inputs)
+        if "pixel_bytes" in inputs:
+            inputs["pixel_values"] = self.processing_class.image_processor.normalised(inputs.pop("pixel_bytes"))
+        return inputs
 
     def count_studies(self, batches: Sequence[Any], device: Any) -> Tensor:
         """Of a step, over all its batches and processes."""
@@ -97,7 +130,7 @@ class ReportTrainer(Trainer):
             scores |= head_scores(self.head, logits, states)
         if reported := [example for example in examples if example.reference]:
             scores |= self.score_reports(reported, self.write_reports(reported))
-        if probes := prompt_probes(self.body.config.finding_labels, self.train_dataset or (), examples):
+        if probes := self.probes if validating else self._probes(examples):
             scores["follows_prompt"] = follows_prompt(probes, self.texts(self._generate(probes)))
         scores = {DEFAULT_METRIC: overall_score(scores), **scores}
         if validating:
@@ -116,6 +149,9 @@ class ReportTrainer(Trainer):
 
     def texts(self, sequences: Sequence[list[int]]) -> list[str]:
         return [report_text(report) for report in self.processing_class.decode_reports(sequences)]
+
+    def _probes(self, examples: Sequence[Example]) -> list[Example]:
+        return prompt_probes(self.body.config.finding_labels, self.train_dataset or (), examples)
 
     def _teacher_forced(self, examples: Sequence[Example]) -> tuple[Scores, Tensor, Tensor]:
         """The mean loss, and a finding head's logits beside the true states."""
@@ -153,15 +189,9 @@ class ReportTrainer(Trainer):
         """What `run` gives for each example, in their order. The processes share the work."""
         args, results = self.args, list[Any]()
         share = range(args.process_index, len(examples), args.world_size)
-        loader: DataLoader[Any] = DataLoader(
-            cast(Any, examples),
-            args.eval_batch_size,
-            sampler=share,
-            collate_fn=collate,
-            num_workers=args.dataloader_num_workers,
-            generator=torch.Generator(),  # so that validation draws nothing from the run's random numbers
-        )
-        for inputs in loader:
+        places = BatchSampler(share, args.eval_batch_size, drop_last=False)
+        batches = ([examples[place] for place in batch] for batch in places)
+        for inputs in map_ahead(collate, batches, gatherer(), ahead=1):
             with self.accelerator.autocast():
                 results += run(self._prepare_inputs(inputs))
         return [result for _, result in sorted(gather_object(list(zip(share, results, strict=True))))]

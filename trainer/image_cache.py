@@ -4,6 +4,7 @@ import copy
 import hashlib
 import os
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from torch import Tensor
 from tqdm import tqdm
 
 from cxrmate.encoders.encoder import Encoded
+from cxrmate.imaging.readers import gatherer, map_ahead
 from cxrmate.inference.settings import images_digest
 
 IMAGES_AT_ONCE = 32
@@ -33,7 +35,7 @@ class ImageCache:
         self.processor = copy.copy(processor)
         self.processor.image_processor = self.numbered
 
-    def numbered(self, images: list[Path]) -> dict[str, Tensor]:
+    def numbered(self, images: list[Path], **_: Any) -> dict[str, Tensor]:
         return {"pixel_values": torch.tensor([self.numbers[path] for path in images])}
 
     def encoded(self, numbers: Tensor) -> Encoded:
@@ -44,8 +46,11 @@ class ImageCache:
 @torch.no_grad()
 def _encode(encoder: Any, image_processor: Any, paths: list[Path]) -> list[Encoded]:
     outputs: list[Encoded] = []
-    for start in tqdm(range(0, len(paths), IMAGES_AT_ONCE), "encoding the images", delay=5, disable=None):
-        embeds, maps = encoder(image_processor(paths[start : start + IMAGES_AT_ONCE])["pixel_values"])
+    chunks = [paths[start : start + IMAGES_AT_ONCE] for start in range(0, len(paths), IMAGES_AT_ONCE)]
+    device = next(encoder.parameters()).device
+    read = map_ahead(partial(image_processor, as_bytes=True), chunks, gatherer(), ahead=1)
+    for chunk in tqdm(read, "encoding the images", len(chunks), delay=5, disable=None):
+        embeds, maps = encoder(image_processor.normalised(chunk["pixel_bytes"].to(device)))
         outputs += map(Encoded, embeds.cpu(), maps.cpu())
     return outputs
 

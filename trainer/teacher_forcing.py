@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 
+from cxrmate.files.libraries import is_experimenting
 from cxrmate.modeling_cxrmate import body_of
 
 from .arguments import SFTArguments
@@ -18,6 +19,8 @@ class TeacherForcingTrainer(ReportTrainer):
     def __init__(self, model: Any, processor: Any, args: SFTArguments, **kwargs: Any) -> None:
         freeze(model, args.frozen)
         super().__init__(model, processor, args, **kwargs)
+        if is_experimenting(args.device) and not args.torch_compile:
+            compile_parts(self.body)
 
     def get_batch_samples(self, epoch_iterator: Iterator[Any], num_batches: int, device: Any) -> tuple[list[Any], Any]:
         """Tells each batch what its losses are means over."""
@@ -40,6 +43,15 @@ class TeacherForcingTrainer(ReportTrainer):
                 group["params"] = [parameter for parameter in group["params"] if parameter not in own]
                 optimizer.add_param_group({**group, "params": moved, "lr": rate})
         return optimizer
+
+
+def compile_parts(body: Any, **options: Any) -> None:
+    """Compiles the backbone and the decoder in place, for any batch, so that a step launches far fewer kernels.
+
+    The code between them reads values on the host, and would cut a graph of the whole model into pieces.
+    """
+    body.encoder.backbone.compile(**options)
+    body.language_model.compile(**options)
 
 
 def freeze(model: Any, pattern: str | None) -> None:

@@ -9,7 +9,7 @@ from transformers import Pipeline
 from .image_reading_cxrmate import require_one_patient, require_one_study
 from .imaging_arguments import as_images
 from .imaging_check_weights import WEIGHTS
-from .imaging_picture_check import read_checked, read_checked_prior
+from .imaging_studies import read_checked
 
 READING = ("sections", "any_image", "one_study")
 OF_A_STUDY = ("indication", "prior_images", "prior_report", "present")
@@ -62,17 +62,16 @@ class CXRMateReportPipeline(Pipeline):
         start = processor.prompt_start(len(sources), indication, len(earlier), prior_report)
         earlier = earlier[: start.prior_images]
         require_one_patient([*sources, *earlier])
-        checked = read_checked(sources, processor.image_processor, any_image, WEIGHTS)
-        prior = read_checked_prior(earlier, processor.image_processor, any_image, WEIGHTS)
+        checked = read_checked(sources, processor.image_processor, any_image, WEIGHTS, earlier)
         inputs = processor(
             images=[checked.images],
             sections=sections,
             present=[present] if processor.finding_labels or present is not None else None,
             indication=[indication],
-            prior_images=[prior.images],
+            prior_images=[checked.prior_images],
             prior_report=[prior_report],
         )
-        return {**inputs, "warnings": [*checked.notes["warnings"], *prior.notes["warnings"], *start.notices]}
+        return {**inputs, "warnings": [*checked.notes["warnings"], *start.notices]}
 
     def _forward(self, inputs: dict[str, Any], sensitivity: float | None = None, **options: Any) -> dict[str, Any]:
         outputs = {"warnings": inputs.pop("warnings")}

@@ -10,7 +10,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cxrmate.files.parallel import map_ahead
 from cxrmate.files.tables import read_rows
 from cxrmate.files.text import inert_cell, original_cell, printable
 
@@ -175,10 +174,3 @@ def test_errors_name_the_cause(rows_of, content, cause):
 
 def test_printable():
     assert printable("Nódulo <5\x1b[2J\n\u202e\udcff") == "Nódulo <5\\x1b[2J\\n\\u202e\\udcff"
-
-
-def test_map_ahead_keeps_the_order_and_its_distance():
-    items = iter(range(100))
-    results = map_ahead(lambda number: -number, items, workers=3, ahead=5)
-    assert [next(results), next(results)] == [0, -1]
-    assert next(items) == 7

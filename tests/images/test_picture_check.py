@@ -13,8 +13,9 @@ from cxrmate.image_reading_cxrmate import read_image
 from cxrmate.imaging import pictures
 from cxrmate.imaging.dicom_decoding import decode_pixels
 from cxrmate.imaging.levels import deep_to_grey
-from cxrmate.imaging.picture_check import WEIGHTS, check_picture, load_network, read_checked
+from cxrmate.imaging.picture_check import WEIGHTS, check_picture, load_network
 from cxrmate.imaging.processing import CXRMateImageProcessor
+from cxrmate.imaging.studies import read_checked
 
 from .dicom_files import dicom
 

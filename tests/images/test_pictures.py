@@ -4,19 +4,20 @@ import struct
 import subprocess
 import sys
 import zlib
+from unittest.mock import patch
 
 import imagecodecs
 import numpy as np
 import pytest
 import torch
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from PIL import Image
 from torchvision.transforms import v2
 
 from cxrmate.image_reading_cxrmate import read_image
+from cxrmate.imaging import resizing
 from cxrmate.imaging.checks import MAX_BYTES, NotAnImageError
-from cxrmate.imaging.resizing import resize_short_side
 
 seeded = settings(derandomize=True, deadline=None, max_examples=60)
 
@@ -45,10 +46,14 @@ def test_8_bit_images_keep_the_published_pixels(seed, width, height, mode, data)
 
 
 @settings(seeded, max_examples=150)
-@given(st.integers(20, 900), st.integers(20, 900), st.sampled_from([64, 224, 384]))
-def test_the_fast_resize_keeps_the_published_pixels(height, width, side):
+@given(st.integers(20, 900), st.integers(20, 900), st.sampled_from([64, 224, 384]), st.sampled_from([30_000, 2**21]))
+@example(384, 501, 384, 1)
+@example(3056, 2544, 384, 2**21)
+def test_the_fast_resize_keeps_the_published_pixels(height, width, side, strip):
     noise = torch.randint(256, (1, height, width), dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
-    assert torch.equal(resize_short_side(noise, side), v2.Resize(side, antialias=True)(noise.repeat(3, 1, 1))[:1])
+    with patch.object(resizing, "STRIP_PIXELS", strip):
+        resized = resizing.resize_short_side(Image.fromarray(noise[0].numpy()), side)
+    assert np.array_equal(resized, v2.Resize(side, antialias=True)(noise.repeat(3, 1, 1))[0])
 
 
 def test_grey_saved_in_colour_gets_the_published_grey(make_image):

@@ -2,6 +2,7 @@
 
 import json
 import logging
+from functools import partial
 
 import pytest
 
@@ -9,7 +10,9 @@ import cxrmate
 from cxrmate.cli.main import main
 from cxrmate.data.study import Study
 from cxrmate.hub.saving import save
+from cxrmate.inference.reading import read_study
 from cxrmate.inference.reporter import Reporter
+from cxrmate.inference.settings import Settings
 
 FINDINGS = ["Edema", "Cardiomegaly"]
 ROWS = [
@@ -114,10 +117,11 @@ def test_a_report_follows_from_the_heads_findings_or_the_callers(reader, folder,
 
 def test_one_batch_holds_studies_with_their_own_context_and_findings(reader, folder):
     reporter, image = Reporter(*cxrmate.load(reader)), [folder / "0.png"]
+    read = partial(read_study, reporter.processor)
     batch = [
-        reporter.read(Study("a"), image),
-        reporter.read(Study("b", indication="Cough"), image, sensitivity=0.9),
-        reporter.read(Study("c"), image, prior=Study("p", findings="Clear."), present={"Edema": False}),
+        read(Settings(), Study("a"), image),
+        read(Settings(sensitivity=0.9), Study("b", indication="Cough"), image),
+        read(Settings(present={"Edema": False}), Study("c"), image, Study("p", findings="Clear.")),
     ]
     together = reporter.records(batch)
     assert [record["present"] for record in together] == [["Edema"], FINDINGS, []]

@@ -206,8 +206,8 @@ def test_the_teacher_forcing_term_is_the_references_loss(make_model, make_image,
     )
     trainer = EASTTrainer(model, processor, args, lambda completions: [0] * len(completions))
     trainer.collator.augment = False
-    loss = trainer.compute_loss(model, trainer.data_collator([example]), num_items_in_batch=1)
-    torch.testing.assert_close(loss, 0.5 * model(**trainer.collator([example])).loss)
+    loss = trainer.compute_loss(model, trainer._prepare_inputs(trainer.data_collator([example])), num_items_in_batch=1)
+    torch.testing.assert_close(loss, 0.5 * model(**trainer._prepare_inputs(trainer.collator([example]))).loss)
 
 
 def test_an_english_reward_refuses_other_reports_before_training(arguments, rewritten):
