@@ -16,11 +16,12 @@ lint: .venv/installed-all
 	$(BIN)/mypy
 	PYTHONPATH=.typing $(BIN)/lint-imports
 
-# Installs nothing: it needs only torch, torchvision, transformers, timm, pytest and hypothesis.
+# Installs nothing: it needs only torch, torchvision, transformers, timm, the extra `train` without datasets, pytest and
+# hypothesis. The benchmark runs even if a test fails.
 gpu:
 	mkdir -p .typing && ln -sfn .. .typing/cxrmate
-	PYTHONPATH=$(CURDIR)/.typing $(PYTHON) -m pytest -q -m gpu tests/model
-	PYTHONPATH=$(CURDIR)/.typing $(PYTHON) benchmarks/generation.py --device cuda
+	export PYTHONPATH=$(CURDIR)/.typing; $(PYTHON) -m pytest -q -m gpu tests/model tests/devices; \
+	status=$$?; $(PYTHON) benchmarks/gpu.py && exit $$status
 
 # make openi-small OPENI=FOLDER NIH=MANIFEST; see recipes/openi_small/README.md
 RECIPE := recipes/openi_small

@@ -8,6 +8,8 @@ from typing import Any
 from transformers import CONFIG_MAPPING, AutoConfig, PreTrainedConfig
 
 FORMAT_VERSION = 2
+IGNORED_LABEL = -100  # transformers' label for a token that is not learnt
+UNKNOWN = IGNORED_LABEL  # a finding's state, beside 1 and 0
 IMAGE_POSITIONS = ("shared", "sequential")
 CONTEXTS = ("indication", "prior")
 AUTO_MAP = {

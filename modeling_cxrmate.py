@@ -15,7 +15,7 @@ from transformers import AutoModel, PreTrainedModel
 from transformers.modeling_outputs import BaseModelOutputWithPast, BaseModelOutputWithPooling, CausalLMOutputWithPast
 from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
 
-from cxrmate.configuration_cxrmate import CXRMateConfig
+from cxrmate.configuration_cxrmate import IGNORED_LABEL, UNKNOWN, CXRMateConfig
 from cxrmate.decoding.kernels import fast_products
 from cxrmate.decoding.segments import (
     PAPER_SOURCES,
@@ -27,10 +27,9 @@ from cxrmate.decoding.segments import (
     sources_of,
 )
 from cxrmate.encoders.encoder import CXRMateEncoder
-from cxrmate.encoders.finding_head import UNKNOWN, study_logits, summed_finding_loss
+from cxrmate.encoders.finding_head import study_logits, summed_finding_loss
 from cxrmate.generation_cxrmate import CXRMateGenerationMixin, paper_generation_config
 
-IGNORED_LABEL = -100
 # Trainer shifts the labels for label smoothing only for the classes named here.
 MODEL_FOR_CAUSAL_LM_MAPPING_NAMES.setdefault("cxrmate", "CXRMateForConditionalGeneration")
 

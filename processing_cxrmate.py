@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from transformers import BatchFeature, PreTrainedTokenizerFast, ProcessorMixin
 
-from cxrmate.configuration_cxrmate import save_code
+from cxrmate.configuration_cxrmate import IGNORED_LABEL, UNKNOWN, save_code
 from cxrmate.decoding.sections import IMPRESSION_HEADING, SECTION_CHOICES, UNREAD_CONTEXT, SectionDecoder
 from cxrmate.image_reading_cxrmate import require_one_patient
 from cxrmate.imaging.arguments import as_images, as_list, as_studies
@@ -15,7 +15,6 @@ from cxrmate.imaging.processing import CXRMateImageProcessor
 
 IMAGE, BOS, SEP, EOS, NO_FINDINGS, NO_IMPRESSION = MARKERS = "[PMT]", "[BOS]", "[SEP]", "[EOS]", "[NF]", "[NI]"
 FINDING, INDICATION, PRIOR_REPORT, PRIOR_IMAGE = PROMPT_MARKERS = "[MASK]", "[PMT-SEP]", "[NPF]", "[NPI]"
-IGNORED = -100  # a label that is not learnt, or a finding whose state is unknown
 MAX_CONTEXT_TOKENS = {INDICATION: 128, PRIOR_REPORT: 512}
 MAX_TOKEN_LETTERS = 64  # so that the rest of a huge text is never tokenised
 PROBABILITY_DIGITS = 4
@@ -156,12 +155,12 @@ class CXRMateProcessor(ProcessorMixin):
             pairs = zip(_texts("findings", findings, count), _texts("impression", impression, count), strict=True)
             reports = [self._report(*pair) if states is None or any(pair) else [] for pair in pairs]
             rows = [start + report for start, report in zip(starts, reports, strict=True)]
-            data["labels"] = [[IGNORED] * len(start) + report for start, report in zip(starts, reports, strict=True)]
+            data["labels"] = [[IGNORED_LABEL] * len(ids) + report for ids, report in zip(starts, reports, strict=True)]
         else:
             rows = list(map(self._prompt, starts, wanted, _texts("prefix", prefix, count, shared=True)))
         data |= {"input_ids": rows, "attention_mask": [[1] * len(row) for row in rows]}
         length = _padded_length(max(map(len, rows)), padding, max_length, pad_to_multiple_of)
-        fills = {"input_ids": self.tokenizer.pad_token_id, "attention_mask": 0, "labels": IGNORED}
+        fills = {"input_ids": self.tokenizer.pad_token_id, "attention_mask": 0, "labels": IGNORED_LABEL}
         side = padding_side or ("right" if labelled else "left")
         data = {name: [_padded(row, length, fills[name], side) for row in values] for name, values in data.items()}
         if "findings" in wanted:
@@ -292,7 +291,7 @@ class CXRMateProcessor(ProcessorMixin):
         if unknown := [name for name in present or () if name not in self.finding_labels]:
             raise ValueError(f"this model has no finding {unknown[0]!r}; it has {', '.join(self.finding_labels)}")
         states = [(present or {}).get(name) for name in self.finding_labels]
-        return [IGNORED if state is None else int(bool(state)) for state in states]
+        return [UNKNOWN if state is None else int(bool(state)) for state in states]
 
     def _starts(
         self, studies: list[list[Any]], indication: Texts, prior_images: Any, prior_report: Texts

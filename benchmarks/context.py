@@ -13,7 +13,6 @@ from pathlib import Path
 import numpy as np
 import torch
 import torch.nn.functional as F
-from scipy.stats import rankdata
 from transformers import AutoModelForCausalLM
 
 import cxrmate
@@ -24,6 +23,7 @@ from cxrmate.hub.saving import save
 from cxrmate.hub.warm_start import warm_start
 from cxrmate.inference.sampling import draw_samples
 from cxrmate.inference.settings import Settings
+from cxrmate.metrics.auroc import auroc
 from cxrmate.metrics.labeller import ABNORMAL, stated_findings
 from cxrmate.trainer import sft
 from cxrmate.trainer.image_cache import ImageCache
@@ -107,9 +107,7 @@ def _findings(report):
 
 def _auroc(truth, scores):
     """Of each column."""
-    cases = truth.sum(0)
-    ranks = (rankdata(scores, axis=0) * truth).sum(0)
-    return (ranks - cases * (cases + 1) / 2) / np.maximum(1, cases * (len(truth) - cases))
+    return np.nan_to_num([auroc(column, present == 1) for column, present in zip(scores.T, truth.T, strict=True)])
 
 
 @torch.no_grad()

@@ -1,6 +1,5 @@
-"""Full-size radiographs for the benchmarks: the bundled chest, enlarged, with grain that makes files of real sizes."""
+"""Full-size radiographs for the benchmarks: a picture, enlarged, with grain that makes files of real sizes."""
 
-import imagecodecs
 import numpy as np
 from PIL import Image
 
@@ -21,6 +20,7 @@ def save_picture(levels, path):
 
 def save_dicom(levels, path, compressed):
     """With a window, as machines write it. `compressed` is lossless JPEG 2000."""
+    import imagecodecs
     from pydicom import Dataset, encaps, uid
 
     pixels, dataset = (levels * 2 ** (DICOM_BITS - 8)).astype(np.uint16), Dataset()

@@ -22,7 +22,7 @@ WORKLOADS = {  # images in each study, beams, tokens
 
 def generate(model, processor, studies, beams, tokens, **options):
     options |= {"min_new_tokens": tokens, "max_new_tokens": tokens, "suppress_tokens": SUPPRESSED}
-    return model.generate(**processor(images=studies), num_beams=beams, **options)[:, -tokens:]
+    return model.generate(**processor(images=studies, device=model.device), num_beams=beams, **options)[:, -tokens:]
 
 
 def row(name, baseline, models, processor, repeats):

@@ -9,6 +9,8 @@ from PIL import Image
 
 from cxrmate import CXRMateImageProcessor, CXRMateProcessor
 from cxrmate.data.vocabulary import train_vocabulary
+from cxrmate.encoders.packed import Replay
+from cxrmate.files.libraries import is_experimenting
 from cxrmate.hub.building import build
 
 # Random weights never end a report, so every marker but [EOS] is suppressed and the length is fixed.
@@ -26,6 +28,8 @@ def paper_model(device="cpu"):
     model, processor = build(tokenizer)
     for weight in (model.lm_head.weight, model.get_input_embeddings().weight):
         weight.data *= 8  # so that near ties between words are rare
+    if is_experimenting(torch.device(device)):  # as `cxrmate.load` does
+        model.model.encoder.replay = Replay.GRAPHS
     return model.to(device), processor
 
 

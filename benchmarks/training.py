@@ -7,12 +7,15 @@ import argparse
 import resource
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from multiprocessing import get_context
 
 import torch
 from baseline import BOS, Baseline
 from generation import RAGGED, generate
 from paper_model import SUPPRESSED, make_studies, paper_model, timed
+
+from cxrmate.files.libraries import is_experimenting
 
 TOKENS = 64
 
@@ -21,10 +24,14 @@ def teacher_forcing(model, processor, precision):
     studies, text = make_studies([2] * 4, 0), "x" * (TOKENS // 2 - 1)
     if precision == "baseline":
         ids = torch.tensor([[BOS, *processor.report_ids(text, text)]] * len(studies), device=model.device)
-        return lambda: Baseline(model, processor).teacher_forcing_step(studies, ids)
+        return partial(Baseline(model, processor).teacher_forcing_step, studies, ids)
+    if is_experimenting(model.device):  # as the trainer does
+        from cxrmate.trainer.teacher_forcing import compile_parts
+
+        compile_parts(model.model)
 
     def step():
-        batch = processor(images=studies, findings=[text] * 4, impression=[text] * 4).to(model.device)
+        batch = processor(images=studies, findings=[text] * 4, impression=[text] * 4, device=model.device)
         with torch.autocast(model.device.type, torch.bfloat16, precision == "bfloat16"):
             loss = model.train()(**batch).loss
         loss.backward()
@@ -35,7 +42,7 @@ def teacher_forcing(model, processor, precision):
 def east(model, processor, precision):
     studies = make_studies([2] * 8, 0)
     if precision == "baseline":
-        return lambda: Baseline(model, processor).self_critical_step(studies, TOKENS, SUPPRESSED)
+        return partial(Baseline(model, processor).self_critical_step, studies, TOKENS, SUPPRESSED)
     from cxrmate.data.collation import Example
     from cxrmate.data.study import Study
     from cxrmate.trainer.arguments import RLArguments
@@ -60,7 +67,7 @@ def east(model, processor, precision):
 def batch_of_32(model, processor, precision):
     studies = make_studies(RAGGED * 4, 0)
     if precision == "baseline":
-        return lambda: Baseline(model, processor).generate(studies, 4, TOKENS, SUPPRESSED)
+        return partial(Baseline(model, processor).generate, studies, 4, TOKENS, SUPPRESSED)
     model.to(getattr(torch, precision))
     return lambda: generate(model, processor, studies, 4, TOKENS)
 

@@ -4,7 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-UNKNOWN = -100  # a finding's state, beside 1 and 0
+from cxrmate.configuration_cxrmate import UNKNOWN
+
 SENSITIVITIES = 21  # thresholds are kept for 0, 0.05, ..., 1
 INITIAL_LOGIT = -3.0  # most findings are rare
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from cxrmate.data.labels import label_states
 from cxrmate.data.study import Study
+from cxrmate.metrics.auroc import weighted_auroc
 from cxrmate.metrics.base import ratio
 from cxrmate.metrics.labeller import LABELS
 
@@ -53,20 +54,15 @@ class _Finding:
         usable = np.flatnonzero(~np.isnan(probabilities) & (truth >= 0))
         self.rows = usable[np.argsort(probabilities[usable], kind="stable")]
         self.probabilities, self.present = probabilities[self.rows], truth[self.rows] == 1
-        positives, negatives = self.probabilities[self.present], self.probabilities[~self.present]
-        # For each positive, how many negatives lie below it, without and with those that tie.
-        self.below = [np.searchsorted(negatives, positives, side) for side in ("left", "right")]
 
     def figures(self, weights: np.ndarray) -> np.ndarray:
         """The AUROC and the Brier score under each row of weights for all the studies; NaN where undefined."""
         positives, negatives = weights[:, self.rows[self.present]], weights[:, self.rows[~self.present]]
-        running = np.zeros((len(weights), negatives.shape[1] + 1))
-        np.cumsum(negatives, axis=1, out=running[:, 1:])
-        outranked = (running[:, self.below[0]] + running[:, self.below[1]]) / 2
-        auroc = ratio((positives * outranked).sum(1), positives.sum(1) * running[:, -1], np.nan)
+        scores = self.probabilities[self.present], self.probabilities[~self.present]
+        auroc = weighted_auroc(*scores, positives, negatives)
         errors = (self.probabilities - self.present) ** 2
         error = positives @ errors[self.present] + negatives @ errors[~self.present]
-        return np.stack([auroc, ratio(error, positives.sum(1) + running[:, -1], np.nan)])
+        return np.stack([auroc, ratio(error, positives.sum(1) + negatives.sum(1), np.nan)])
 
     def calibration(self) -> dict[str, Any]:
         bins = np.searchsorted(np.linspace(0, 1, BINS + 1)[1:-1], self.probabilities)

@@ -28,7 +28,7 @@ def draft_of(target: Path) -> Iterator[Path]:
 
     ValueError if another process is drafting the same target.
     """
-    hidden = _hidden_beside(target)
+    hidden = draft_name(target)
     draft = hidden / target.resolve().name  # one level down, so that a draft of this draft is cleared with it
     with hold_path(target):
         shutil.rmtree(hidden, ignore_errors=True)
@@ -42,7 +42,7 @@ def draft_of(target: Path) -> Iterator[Path]:
 @contextmanager
 def replacing(target: Path) -> Iterator[Path]:
     """An empty file that takes the place of `target`, with its permissions, if the block succeeds."""
-    draft = _hidden_beside(target)
+    draft = draft_name(target)
     draft.unlink(missing_ok=True)  # a killed run's
     try:
         draft.touch(exist_ok=False)
@@ -56,7 +56,8 @@ def replacing(target: Path) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
-def _hidden_beside(target: Path) -> Path:
+def draft_name(target: Path) -> Path:
+    """Hidden beside `target`. A killed run can leave it there."""
     real = target.resolve()
     return real.with_name(f".{real.name}.partial")
 

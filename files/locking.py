@@ -9,8 +9,12 @@ from filelock import FileLock, Timeout
 LOCK_FILE = ".cxrmate.lock"
 
 
+class InUseError(ValueError):
+    """Another process holds it."""
+
+
 def hold_folder(folder: Path) -> AbstractContextManager[None]:
-    """Makes the folder if need be, and holds it by a LOCK_FILE inside. ValueError if another process holds it."""
+    """Makes the folder if need be, and holds it by a LOCK_FILE inside. InUseError if another process holds it."""
     return _hold(folder / LOCK_FILE, folder)
 
 
@@ -27,7 +31,7 @@ def _hold(lock_file: Path, output: Path) -> Iterator[None]:
     try:
         lock.acquire()
     except Timeout:
-        raise ValueError(f"{output}: another process is writing it") from None
+        raise InUseError(f"{output}: another process is writing it") from None
     try:
         yield
     finally:

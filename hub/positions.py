@@ -8,10 +8,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from cxrmate.configuration_cxrmate import IMAGE_POSITIONS
+from cxrmate.configuration_cxrmate import IGNORED_LABEL, IMAGE_POSITIONS
 from cxrmate.data.study import Study
 from cxrmate.decoding.sections import SECTIONS
-from cxrmate.modeling_cxrmate import IGNORED_LABEL
 
 from .example import example_radiograph
 

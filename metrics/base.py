@@ -96,9 +96,9 @@ class Metric(ABC):
         self.check_language(references)
         return self.corpus_score(rows.mean(0))
 
-    def rewards(self, predictions: Sequence[str], references: Sequence[str]) -> list[float]:
+    def rewards(self, predictions: Sequence[str], references: Sequence[str], columns: Columns = ()) -> list[float]:
         """A score for each report, in their order."""
-        scores = self.similarities(predictions, references)
+        scores = self.similarities(predictions, references, columns)
         self.check_language(references)
         return scores
 
@@ -107,6 +107,6 @@ class Metric(ABC):
         if self.english_only:
             require_english(self.name, references)
 
-    def similarities(self, predictions: Sequence[str], references: Sequence[str]) -> list[float]:
+    def similarities(self, predictions: Sequence[str], references: Sequence[str], columns: Columns = ()) -> list[float]:
         """`rewards` without the check of the language, for when both sides are a model's samples."""
-        return [self.report_score(row) for row in self.statistics(predictions, references)]
+        return [self.report_score(row) for row in self.statistics(predictions, references, columns)]

@@ -14,13 +14,14 @@ from torch import Tensor
 from torch.utils.data import BatchSampler
 from transformers import Trainer, TrainerCallback
 
+from cxrmate.configuration_cxrmate import IGNORED_LABEL
 from cxrmate.data.collation import Collator, Example
 from cxrmate.decoding.sections import report_text
 from cxrmate.encoders.packed import Replay
 from cxrmate.files.libraries import is_experimenting
 from cxrmate.hub.adapters import note_base
 from cxrmate.imaging.readers import gatherer, map_ahead
-from cxrmate.modeling_cxrmate import IGNORED_LABEL, body_of
+from cxrmate.modeling_cxrmate import body_of
 
 from .arguments import DEFAULT_METRIC, ReportArguments
 from .calibration import calibrate, calibration_of

@@ -6,7 +6,8 @@ Each fit starts from the calibration that the run began with, and moves from it 
 import torch
 from torch import Tensor
 
-from cxrmate.encoders.finding_head import SENSITIVITIES, UNKNOWN, FindingHead, summed_finding_loss
+from cxrmate.configuration_cxrmate import UNKNOWN
+from cxrmate.encoders.finding_head import SENSITIVITIES, FindingHead, summed_finding_loss
 
 # Standard deviations of the change in a logit's log-scale and shift: for all findings together, and for each alone.
 SHARED_SCALE, SHARED_SHIFT, OWN_SCALE, OWN_SHIFT = 0.2, 0.4, 0.1, 0.2

@@ -15,12 +15,13 @@ from torch.nn.utils.rnn import pad_sequence
 from cxrmate.data.collation import Collator, Example
 from cxrmate.decoding.grammar import Grammar
 from cxrmate.generation_cxrmate import seeded_draws
+from cxrmate.metrics.functions import scores_of
 
 from .arguments import RLArguments
 from .base import ReportTrainer
 from .lora import merged
 from .losses import baselines, east_losses
-from .rewards import Reward, checked_rewards, load_reward, reward_columns
+from .rewards import Reward, load_reward, reward_columns
 from .rollouts import read_prompts, roll_out, score
 from .validation import Scores
 
@@ -109,7 +110,7 @@ class EASTTrainer(ReportTrainer):
         texts = self.texts(sequences)
         arguments = reward_columns(examples, self.other_columns)
         arguments |= {"prompts": [""] * len(texts), "completions": texts, "completion_ids": list(sequences)}
-        return texts, checked_rewards(self.reward, "function", arguments)
+        return texts, scores_of(self.reward, "the reward function", arguments)
 
     def _with_references(self, samples: Tensor, examples: Sequence[Example]) -> Tensor:
         """Each study's samples, and then what its reference has after the prompt."""

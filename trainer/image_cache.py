@@ -2,8 +2,8 @@
 
 import copy
 import hashlib
-import os
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,8 @@ from torch import Tensor
 from tqdm import tqdm
 
 from cxrmate.encoders.encoder import Encoded
+from cxrmate.files.folders import replacing
+from cxrmate.files.locking import InUseError, hold_path
 from cxrmate.imaging.readers import gatherer, map_ahead
 from cxrmate.inference.settings import images_digest
 
@@ -69,6 +71,6 @@ def _encode_new(encoder: Any, image_processor: Any, paths: list[Path], folder: P
         for path, output in zip(new, _encode(encoder, image_processor, new), strict=True):
             stored |= {f"{keys[path]} {name}": part.clone() for name, part in output._asdict().items()}
         folder.mkdir(parents=True, exist_ok=True)
-        save_file(stored, draft := file.with_suffix(f".{os.getpid()}.partial"))
-        draft.replace(file)
+        with suppress(InUseError), hold_path(file), replacing(file) as draft:  # one process of a run is enough
+            save_file(stored, draft)
     return [Encoded(*(stored[f"{keys[path]} {name}"] for name in Encoded._fields)) for path in paths]

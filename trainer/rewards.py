@@ -1,16 +1,14 @@
 """Rewards: our metrics, users' callables in trl's convention, and weighted sums of them."""
 
-import math
 import re
 from collections.abc import Callable, Sequence
-from inspect import Parameter, signature
 from typing import Any
 
 from cxrmate.data.collation import Example
 from cxrmate.decoding.sections import SECTIONS
 from cxrmate.metrics import load_metric
 from cxrmate.metrics.faults import contradictions
-from cxrmate.metrics.functions import load_function
+from cxrmate.metrics.functions import load_function, scores_of
 from cxrmate.metrics.language import require_english
 
 from .cleaning import abnormal_findings
@@ -33,10 +31,10 @@ def load_reward(description: str, references: Sequence[str] = (), **metric_optio
             raise ValueError(f"cannot read the reward {description!r}; write it like 0.7*abnormal-f1+0.3*rouge-l")
         weight, name = float(match[1] or 1), match[2]
         function = load_function(name) if ":" in name else metric_reward(name, references, **metric_options)
-        terms.append((name, weight, function))
+        terms.append((f"the reward {name}", weight, function))
 
     def reward(**arguments: Any) -> list[float]:
-        scores = [[weight * x for x in checked_rewards(function, name, arguments)] for name, weight, function in terms]
+        scores = [[weight * x for x in scores_of(function, title, arguments)] for title, weight, function in terms]
         return list(map(sum, zip(*scores, strict=True)))
 
     return reward
@@ -48,10 +46,8 @@ def metric_reward(name: str, references: Sequence[str] = (), **options: Any) -> 
     metric.check_language(references)
 
     def reward(completions: Sequence[Any], reference: Sequence[str], **columns: Any) -> list[float]:
-        scores = metric.rewards([c if isinstance(c, str) else c[-1]["content"] for c in completions], reference)
-        if name == "no-invented-comparison" and "reads_prior" in columns:
-            return [1.0 if read else score for score, read in zip(scores, columns["reads_prior"], strict=True)]
-        return scores
+        studies = [{"prior": is_read} for is_read in columns.get("reads_prior", ())]  # the model may not be shown it
+        return metric.rewards([c if isinstance(c, str) else c[-1]["content"] for c in completions], reference, studies)
 
     reward.__name__ = name
     return reward
@@ -83,14 +79,3 @@ def reward_columns(examples: Sequence[Example], others: Sequence[str]) -> dict[s
     columns["reference"] = [example.reference for example in examples]
     columns["reads_prior"] = [example.prior is not None for example in examples]
     return columns
-
-
-def checked_rewards(reward: Reward, name: str, arguments: dict[str, Any]) -> list[float]:
-    """A function without `**` gets only the arguments that it names."""
-    parameters = signature(reward).parameters
-    takes_all = any(parameter.kind is Parameter.VAR_KEYWORD for parameter in parameters.values())
-    given = {key: values for key, values in arguments.items() if takes_all or key in parameters}
-    scores = [0.0 if score is None else float(score) for score in reward(**given)]
-    if len(scores) != len(arguments["completions"]) or not all(map(math.isfinite, scores)):
-        raise ValueError(f"the reward {name} must give one finite number for each completion")
-    return scores

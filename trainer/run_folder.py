@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from cxrmate.files.folders import draft_name
 from cxrmate.files.locking import LOCK_FILE
 
 from .arguments import ReportArguments
@@ -26,7 +27,8 @@ def starting_point(args: ReportArguments, digest: str) -> Path | None:
     """The checkpoint to resume from, if any. It refuses a folder that holds anything but this run."""
     folder, asked = Path(args.output_dir), str(args.resume_from_checkpoint or "")
     earlier = _read_run(folder)
-    if earlier is None and any(path.name not in (LOCK_FILE, f".{RUN_FILE}.partial") for path in folder.glob("*")):
+    leftovers = LOCK_FILE, draft_name(folder / RUN_FILE).name
+    if earlier is None and any(path.name not in leftovers for path in folder.glob("*")):
         raise ValueError(f"{folder} holds files that are not a training run's; choose a new --output_dir")
     last = max(filter(steps_taken, folder.glob("checkpoint-*")), key=steps_taken, default=None)
     has_results = last is not None or steps_taken(folder) > 0

@@ -11,6 +11,8 @@ from typing import Any
 
 from accelerate.utils import broadcast_object_list
 
+from cxrmate.files.folders import replacing
+
 from .validation import Scores
 
 SCORES_FILE = "validation.json"
@@ -63,9 +65,8 @@ class Selection:
 
 def write_json(path: Path, content: Any) -> None:
     """Whole or not at all."""
-    draft = path.with_name(f".{path.name}.partial")
-    draft.write_text(json.dumps(content, indent=1))
-    draft.replace(path)
+    with replacing(path) as draft:
+        draft.write_text(json.dumps(content, indent=1))
 
 
 def _table(columns: dict[str, Scores]) -> str:

@@ -1,5 +1,6 @@
 """A model's scores on the validation studies, among them one that sees whether it looks at the image."""
 
+import math
 import random
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,12 +8,12 @@ from itertools import cycle
 from statistics import fmean
 from typing import Any
 
-import torch
 from torch import Tensor
 
+from cxrmate.configuration_cxrmate import UNKNOWN
 from cxrmate.data.collation import Example
-from cxrmate.encoders.finding_head import UNKNOWN
 from cxrmate.metrics import load_metric
+from cxrmate.metrics.auroc import auroc
 from cxrmate.metrics.labeller import ABNORMAL, stated_findings
 from cxrmate.metrics.language import is_english, mostly
 
@@ -77,12 +78,9 @@ def follows_prompt(probes: Sequence[Example], written: Sequence[str]) -> float:
 def head_scores(head: Any, logits: Tensor, states: Tensor) -> Scores:
     """Micro F1 at the thresholds, and the mean AUROC of the findings that are both present and absent somewhere."""
     stated, true = head.present(logits) & (states != UNKNOWN), states == 1
-    aurocs = []
-    for column, state in zip(logits.T, states.T, strict=True):
-        present, absent = column[state == 1], column[state == 0].sort().values
-        if len(present) and len(absent):
-            below = sum(torch.searchsorted(absent, present, side=side).sum() for side in ("left", "right")) / 2
-            aurocs.append(float(below) / (len(present) * len(absent)))
+    columns = zip(logits.T.numpy(), true.T.numpy(), (states != UNKNOWN).T.numpy(), strict=True)
+    areas = (auroc(scores[known], present[known]) for scores, present, known in columns)
+    aurocs = [area for area in areas if not math.isnan(area)]
     if not aurocs:
         return {}
     return {

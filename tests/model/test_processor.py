@@ -84,3 +84,25 @@ def test_pixels_are_the_published_transforms(shape):
     )
     for pixels in processor([image, processor.fit(image)])["pixel_values"]:
         assert torch.equal(pixels, published(image))
+
+
+@pytest.mark.parametrize("options", [{}, {"do_normalize": False}, {"do_rescale": False}], ids=str)
+def test_bytes_are_normalised_on_the_device_to_the_same_values(processor, device, options):
+    levels = Image.fromarray(np.arange(64 * 64).reshape(64, 64).astype(np.uint8))
+    images = processor.image_processor
+    expected = v2.ToDtype(torch.float32, scale=options.get("do_rescale", True))(v2.PILToTensor()(levels))
+    expected = expected.repeat(1, 3, 1, 1)
+    if options.get("do_normalize", True):
+        expected = v2.Normalize(images.image_mean, images.image_std)(expected)
+    batch, as_bytes = processor(images=levels, device=device, **options), processor(images=levels, as_bytes=True)
+    assert {tensor.device.type for tensor in batch.values()} == {device}
+    assert torch.equal(batch["pixel_values"].cpu(), expected)
+    assert (as_bytes["pixel_bytes"].dtype, as_bytes["pixel_bytes"].shape) == (torch.uint8, (1, 1, 64, 64))
+    assert torch.equal(images.normalised(as_bytes["pixel_bytes"].to(device), **options), batch["pixel_values"])
+
+
+def test_only_bytes_leave_the_host(processor, make_image, monkeypatch):
+    sent, to = [], torch.Tensor.to
+    monkeypatch.setattr(torch.Tensor, "to", lambda x, *a, **k: sent.append(x.nbytes * x.is_cpu) or to(x, *a, **k))
+    pixels = processor(images=[[make_image(0)]], device="meta")["pixel_values"]
+    assert (pixels.is_meta, pixels.dtype, pixels.shape, max(sent)) == (True, torch.float32, (1, 3, 64, 64), 64 * 64)

@@ -9,9 +9,10 @@ import torch
 from PIL import Image
 
 import cxrmate
+from cxrmate.configuration_cxrmate import UNKNOWN
 from cxrmate.data.collation import Example
 from cxrmate.data.study import Study
-from cxrmate.encoders.finding_head import UNKNOWN, FindingHead
+from cxrmate.encoders.finding_head import FindingHead
 from cxrmate.trainer import sft
 from cxrmate.trainer.calibration import calibrate, calibration_of
 from cxrmate.trainer.validation import follows_prompt, head_scores, prompt_probes

@@ -1,0 +1,41 @@
+import math
+
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from cxrmate.hub.saving import save
+from cxrmate.trainer import rl, sft
+
+
+def values(log, key):
+    return [entry[key] for entry in log if key in entry]
+
+
+@pytest.mark.parametrize("bf16", [False, True])
+def test_teacher_forcing_learns_and_validates(train, make_model, device, bf16, tmp_path):
+    save(*make_model(lively=False, finding_labels=["Cardiomegaly", "Pleural Effusion"]), tmp_path / "start")
+    options = {"max_steps": 12, "learning_rate": 1e-2, "eval_strategy": "steps", "eval_steps": 12, "max_new_tokens": 12}
+    log = train(sft, device, model=tmp_path / "start", bf16=bf16, **options)
+    assert values(log, "loss")[-1] < 0.8 * values(log, "loss")[0]
+    assert math.isfinite(values(log, "eval_finding_auroc")[-1])
+
+
+@pytest.mark.parametrize("bf16", [False, True])
+@pytest.mark.parametrize("options", [{}, {"num_generations": 3, "teacher_forcing_weight": 0.5}], ids=str)
+def test_east_moves_the_decoder_and_nothing_else(train, tiny_model_folder, device, bf16, options, tmp_path):
+    log = train(rl, device, reward="chrf", learning_rate=1e-3, bf16=bf16, **options)
+    assert all(math.isfinite(value) for key in ("loss", "reward", "entropy") for value in values(log, key))
+    before, after = (load_file(folder / "model.safetensors") for folder in (tiny_model_folder, tmp_path / "run"))
+    assert all(torch.equal(after[name], before[name]) == name.startswith("model.encoder.") for name in before)
+
+
+def test_worker_processes_give_the_batches_that_threads_do(train, device):
+    threads, processes = (train(sft, device, str(n), learning_rate=0, dataloader_num_workers=n) for n in (0, 2))
+    assert values(processes, "loss") == pytest.approx(values(threads, "loss"), rel=1e-4)
+
+
+def test_cached_images_give_the_encoders_loss(train, device):
+    options = {"augment": False, "eval_strategy": "epoch", "max_new_tokens": 4, "max_steps": 1}
+    read, cached = (train(sft, device, str(cache), cache_images=cache, **options) for cache in (False, True))
+    assert values(cached, "eval_loss")[0] == pytest.approx(values(read, "eval_loss")[0], rel=1e-4)
