@@ -1,3 +1,4 @@
+import json
 import math
 
 import pytest
@@ -35,7 +36,10 @@ def test_worker_processes_give_the_batches_that_threads_do(train, device):
     assert values(processes, "loss") == pytest.approx(values(threads, "loss"), rel=1e-4)
 
 
-def test_cached_images_give_the_encoders_loss(train, device):
+def test_cached_images_give_the_encoders_loss(train, device, tmp_path):
     options = {"augment": False, "eval_strategy": "epoch", "max_new_tokens": 4, "max_steps": 1}
-    read, cached = (train(sft, device, str(cache), cache_images=cache, **options) for cache in (False, True))
-    assert values(cached, "eval_loss")[0] == pytest.approx(values(read, "eval_loss")[0], rel=1e-4)
+    losses = []
+    for cache in (False, True):
+        train(sft, device, str(cache), cache_images=cache, **options)
+        losses.append(json.loads((tmp_path / str(cache) / "validation.json").read_text())["start"]["loss"])
+    assert losses[1] == pytest.approx(losses[0], rel=1e-4)
