@@ -24,7 +24,8 @@ from cxrmate.cli.main import main as command
 from cxrmate.files.libraries import EXPERIMENTAL_VARIABLE
 from cxrmate.hub.saving import save
 
-BEAMS, LARGE_BATCH, STOCK_BATCH, REPEATS = 4, 128, 32, 3
+BEAMS, LARGE_BATCH, STOCK_BATCH = 4, 128, 32
+WARM_UPS, REPEATS = 1, 3
 DISTINCT_FILES = 32
 WAYS = {  # whose code, its precision, and the switch
     "stock, float32": ("stock", "float32", "0"),
@@ -62,29 +63,31 @@ def files_a_second(folder, count, device, dtype):
     return (count - 1) / (whole - start_up)
 
 
-def warm_seconds(step):
-    step()
-    return timed(lambda _: step(), REPEATS)
-
-
 def measure(way, device, folder, studies):
     code, precision, os.environ[EXPERIMENTAL_VARIABLE] = WAYS[way]
     torch.backends.cudnn.allow_tf32 = False  # or stock would not give the published tokens
     model, processor = paper_model(device)
-    with torch.autocast(model.device.type, torch.bfloat16, code == "stock" and precision == "bfloat16"):
-        if code == "stock":
-            write = partial(Baseline(model, processor).generate, num_beams=BEAMS, tokens=TOKENS, suppressed=SUPPRESSED)
-            batch = studies[:STOCK_BATCH]
-            rate = len(batch) / warm_seconds(lambda: write([list(map(Image.open, paths)) for paths in batch]))[0]
-        else:
-            write = partial(generate, model.to(getattr(torch, precision)), processor, beams=BEAMS, tokens=TOKENS)
-            rate = files_a_second(folder, len(studies), device, precision)
-        large, ids = warm_seconds(partial(write, make_studies([2] * LARGE_BATCH, 0)))
-        one, _ = warm_seconds(partial(write, make_studies([2], 0)))
-        cells = [f"{rate:.3g} a second", f"{LARGE_BATCH / large:.3g} a second", f"{1000 * one:.0f} ms"]
-        for stage in (teacher_forcing, east):
-            step = stage(*paper_model(device), "baseline" if code == "stock" else precision)
-            cells.append(f"{1000 * warm_seconds(step)[0]:.0f} ms")
+
+    def warm_seconds(step):
+        if code == "stock" and precision == "bfloat16":
+            step = torch.autocast(model.device.type, torch.bfloat16)(step)
+        for _ in range(WARM_UPS):
+            step()
+        return timed(lambda _: step(), REPEATS)
+
+    if code == "stock":
+        write = partial(Baseline(model, processor).generate, num_beams=BEAMS, tokens=TOKENS, suppressed=SUPPRESSED)
+        batch = studies[:STOCK_BATCH]
+        rate = len(batch) / warm_seconds(lambda: write([list(map(Image.open, paths)) for paths in batch]))[0]
+    else:
+        write = partial(generate, model.to(getattr(torch, precision)), processor, beams=BEAMS, tokens=TOKENS)
+        rate = files_a_second(folder, len(studies), device, precision)
+    large, ids = warm_seconds(partial(write, make_studies([2] * LARGE_BATCH, 0)))
+    one, _ = warm_seconds(partial(write, make_studies([2], 0)))
+    cells = [f"{rate:.3g} a second", f"{LARGE_BATCH / large:.3g} a second", f"{1000 * one:.0f} ms"]
+    for stage in (teacher_forcing, east):
+        step = stage(*paper_model(device), "baseline" if code == "stock" else precision)
+        cells.append(f"{1000 * warm_seconds(step)[0]:.0f} ms")
     return cells, ids.tolist()
 
 

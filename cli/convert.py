@@ -5,6 +5,8 @@ None of the source's code is run, and every tensor is accounted for.
 
 import argparse
 
+from cxrmate.files.libraries import importing_torch
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("source", help="a folder, or a Hub id such as aehrc/cxrmate-rrg24 (ID@REVISION pins it)")
@@ -19,7 +21,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from cxrmate.hub.conversion import convert
+    with importing_torch():
+        from cxrmate.hub.conversion import convert
 
     convert(args.source, args.output, args.image_positions, args.studies)
     print(args.output)

@@ -3,6 +3,8 @@
 import argparse
 import sys
 
+from cxrmate.files.libraries import importing_torch
+
 from .options import add_device_options
 
 
@@ -12,9 +14,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from cxrmate.hub.example import example_radiograph
-    from cxrmate.inference.formatting import format_record
-    from cxrmate.inference.reports import generate
+    with importing_torch():
+        from cxrmate.hub.example import example_radiograph
+        from cxrmate.inference.formatting import format_record
+        from cxrmate.inference.reports import generate
 
     [record] = generate([example_radiograph()], model=args.model, device=args.device, dtype=args.dtype)
     print(format_record(record))

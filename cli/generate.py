@@ -14,8 +14,8 @@ from typing import TextIO
 
 from cxrmate.cli.options import add_device_options, positive
 from cxrmate.decoding.sections import SECTION_CHOICES
+from cxrmate.files.libraries import importing_torch
 from cxrmate.hub.locating import DEFAULT_MODEL
-from cxrmate.inference.formatting import format_record, json_line
 from cxrmate.inference.settings import SAMPLES, TEMPERATURE, Settings
 
 SOME_FAILED = 3
@@ -69,6 +69,7 @@ def decoding_settings(args: argparse.Namespace) -> Settings:
 
 def run(args: argparse.Namespace) -> int:
     from cxrmate.inference.context import Context
+    from cxrmate.inference.formatting import format_record, json_line
     from cxrmate.inference.grouping import describe_skipped, find_studies
 
     if args.output and args.output.suffix.lower() in (".xls", ".xlsx"):
@@ -78,7 +79,8 @@ def run(args: argparse.Namespace) -> int:
     settings = decoding_settings(args)
     plan = find_studies(args.inputs, args.split, args.group)
 
-    from cxrmate.inference.job import Options, run_job  # after the input is known to be good, since torch loads slowly
+    with importing_torch():  # after the input is known to be good, since it is slow
+        from cxrmate.inference.job import Options, run_job
 
     context = Context(args.indication, args.prior_images, args.prior_report)
     options = Options(args.model, settings, args.device, args.dtype, args.batch_size, args.workers, context)

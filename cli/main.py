@@ -6,16 +6,26 @@ import pkgutil
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from importlib.metadata import version
+from typing import Any
 
 from cxrmate import cli
+
+
+class ShowVersion(argparse.Action):
+    """Looks it up only when asked, so that the commands also run from a checkout that is not installed."""
+
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
+        from importlib.metadata import version
+
+        print(f"cxrmate {version('cxrmate')}")
+        parser.exit()
 
 
 def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="cxrmate", description="Radiology reports from chest X-rays. Research software, not a medical device."
     )
-    parser.add_argument("--version", action="version", version=f"cxrmate {version('cxrmate')}")
+    parser.add_argument("--version", action=ShowVersion, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     for found in pkgutil.iter_modules(cli.__path__):
         module = import_module(f"cxrmate.cli.{found.name}")

@@ -10,6 +10,7 @@ from pathlib import Path
 from cxrmate.cli.options import positive
 from cxrmate.data.prepared import LEFT_OUT, NOT_CHEST
 from cxrmate.files.extras import require
+from cxrmate.files.libraries import importing_torch
 from cxrmate.files.text import printable
 
 KINDS = ("rrg24", "mimic-cxr", "chexpert-plus", "openi", "nih", "manifest")
@@ -35,9 +36,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     require("train", "datasets")
-    import datasets
+    with importing_torch():
+        import datasets
 
-    from cxrmate.data.preparing import prepare
+        from cxrmate.data.preparing import prepare
 
     if args.kind != "rrg24":  # whose download is worth a bar
         datasets.disable_progress_bars()

@@ -2,6 +2,8 @@
 
 import argparse
 
+from cxrmate.files.libraries import importing_torch
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", help="a folder, a Hub id or openi-small")
@@ -23,8 +25,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from cxrmate.hub.publishing import upload_repository, write_repository
-    from cxrmate.hub.space import upload_space, write_space
+    with importing_torch():
+        from cxrmate.hub.publishing import upload_repository, write_repository
+        from cxrmate.hub.space import upload_space, write_space
 
     options = {"license": args.license} | (
         {} if args.space else {"examples": args.example, "any_image": args.any_image}

@@ -9,6 +9,7 @@ import os
 from cxrmate.cli.generate import add_decoding_options, decoding_settings
 from cxrmate.cli.options import add_device_options, positive
 from cxrmate.files.extras import require
+from cxrmate.files.libraries import importing_torch
 from cxrmate.hub.locating import DEFAULT_MODEL
 
 
@@ -37,7 +38,8 @@ def run(args: argparse.Namespace) -> int:
     access, settings = Access(os.environ.get(TOKEN_VARIABLE)), decoding_settings(args)
     access.check_address(args.host)
 
-    from cxrmate.serving.server import Options, serve  # after the arguments are known to be good, since it loads slowly
+    with importing_torch():  # after the arguments are known to be good, since it is slow
+        from cxrmate.serving.server import Options, serve
 
     limits = {name: getattr(args, name) for name in ("batch_size", "queue_size", "max_request_mb")}
     options = Options(args.model, settings=settings, access=access, device=args.device, dtype=args.dtype, **limits)

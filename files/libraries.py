@@ -1,7 +1,9 @@
 """What the X-ray model and `labs` both ask of torch and transformers. Neither is imported until a call needs it."""
 
+import gc
 import logging
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -12,6 +14,24 @@ if TYPE_CHECKING:
 
 DTYPES = ("float32", "bfloat16", "auto")
 EXPERIMENTAL_VARIABLE = "CXRMATE_EXPERIMENTAL_GPU"
+
+
+@contextmanager
+def importing_torch() -> Iterator[None]:
+    """For a program's first import of torch and transformers, which makes half a million objects that are never freed.
+
+    The garbage collector is told so. Going through them again and again, and at exit, would take a third of the
+    start-up, and later stop every thread for a moment. Objects that are made afterwards are collected as usual.
+    """
+    if "torch" in sys.modules:  # in a caller's own process
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def choose_device(device: "str | torch.device | None") -> "torch.device":

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
@@ -17,6 +16,7 @@ from cxrmate.imaging.readers import read_all
 from cxrmate.imaging.resizing import resize, resize_short_side
 
 BOOKKEEPING = {"auto_map", "image_processor_type", "processor_class", "_processor_class"}
+MOST_IN_ONE_THREAD = 32  # images that are normalised without waiting for a reader
 
 
 class CXRMateImageProcessor(BaseImageProcessor):
@@ -77,8 +77,10 @@ class CXRMateImageProcessor(BaseImageProcessor):
         distinct = {id(image): image for image in images}  # an open file can be read only once, by one thread
         unread = {key: image for key, image in distinct.items() if not self._is_fitted(image)}
         centres = dict(zip(unread, read_all(self._centre, list(unread.values())), strict=True))
-        stack = np.stack([np.asarray(centres.get(id(image)) or self.resized(image)) for image in images])
-        grey = torch.from_numpy(stack)[:, None].to(device)
+        grey = torch.empty(len(images), 1, self.image_size, self.image_size, dtype=torch.uint8, device="cpu")
+        for row, image in zip(grey.numpy(), images, strict=True):
+            row[0] = centres.get(id(image)) or self.resized(image)
+        grey = grey.to(device)
         data = {"pixel_bytes": grey} if as_bytes else {"pixel_values": self.normalised(grey, do_rescale, do_normalize)}
         return BatchFeature(data, tensor_type=return_tensors)
 
@@ -87,9 +89,8 @@ class CXRMateImageProcessor(BaseImageProcessor):
         scale = 1 / WHITE if (self.do_rescale if do_rescale is None else do_rescale) else 1
         normalize = self.do_normalize if do_normalize is None else do_normalize
         mean, std = (self.image_mean, self.image_std) if normalize else ([0.0] * len(self.image_mean), [1.0])
-        operands = [grey, *(grey.new_tensor(v, dtype=torch.float32).view(-1, 1, 1) for v in (scale, mean, std))]
-        # On the host NumPy does it: torch's threads would wait for each other on the cores that readers are using.
-        return torch.as_tensor(_standardised(*(each.numpy() if grey.is_cpu else each for each in operands)))
+        terms = [grey.new_tensor(term, dtype=torch.float32).view(-1, 1, 1) for term in (scale, mean, std)]
+        return _standardised_on_host(grey, terms) if grey.is_cpu else _standardised(grey, *terms)
 
     def _is_fitted(self, image: Any) -> bool:
         """Such an image is no work, so it does not queue behind the files that are being read ahead."""
@@ -109,4 +110,16 @@ def _standardised(levels: Any, scale: Any, mean: Any, std: Any) -> Any:
     """Of arrays or of tensors, in the order of torchvision's own operations."""
     pixels = levels * scale - mean
     pixels /= std
+    return pixels
+
+
+def _standardised_on_host(grey: Tensor, terms: list[Tensor]) -> Tensor:
+    """Image by image in NumPy, since torch's threads would wait for each other on cores that are in use."""
+    pixels = torch.empty(len(grey), len(terms[1]), *grey.shape[2:], dtype=torch.float32, device="cpu")
+    source, target, *arrays = (tensor.numpy() for tensor in (grey, pixels, *terms))
+
+    def fill(image: int) -> None:
+        target[image] = _standardised(source[image], *arrays)
+
+    list((read_all if len(grey) > MOST_IN_ONE_THREAD else map)(fill, range(len(grey))))
     return pixels

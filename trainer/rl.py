@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 
+from cxrmate.files.libraries import importing_torch
 from cxrmate.trainer.launching import launch
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    from cxrmate.hub.locating import DEFAULT_MODEL
-    from cxrmate.trainer import arguments, east, parsing, running
+    with importing_torch():
+        from cxrmate.hub.locating import DEFAULT_MODEL
+        from cxrmate.trainer import arguments, east, parsing, running
 
     args = parsing.parse(arguments.RLArguments, argv)
     args.model = args.model or DEFAULT_MODEL

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 
+from cxrmate.files.libraries import importing_torch
 from cxrmate.trainer.launching import launch
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    from cxrmate.trainer import arguments, parsing, running, teacher_forcing
+    with importing_torch():
+        from cxrmate.trainer import arguments, parsing, running, teacher_forcing
 
     running.run(teacher_forcing.TeacherForcingTrainer, parsing.parse(arguments.SFTArguments, argv))
 

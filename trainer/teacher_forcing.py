@@ -19,7 +19,8 @@ class TeacherForcingTrainer(ReportTrainer):
     def __init__(self, model: Any, processor: Any, args: SFTArguments, **kwargs: Any) -> None:
         freeze(model, args.frozen)
         super().__init__(model, processor, args, **kwargs)
-        if is_experimenting(args.device) and not args.torch_compile:
+        recomputes = args.gradient_checkpointing or getattr(args, "activation_checkpointing", False)  # its new name
+        if is_experimenting(args.device) and not (args.torch_compile or recomputes):
             compile_parts(self.body)
 
     def get_batch_samples(self, epoch_iterator: Iterator[Any], num_batches: int, device: Any) -> tuple[list[Any], Any]:
@@ -45,13 +46,13 @@ class TeacherForcingTrainer(ReportTrainer):
         return optimizer
 
 
-def compile_parts(body: Any, **options: Any) -> None:
+def compile_parts(body: Any) -> None:
     """Compiles the backbone and the decoder in place, for any batch, so that a step launches far fewer kernels.
 
     The code between them reads values on the host, and would cut a graph of the whole model into pieces.
     """
-    body.encoder.backbone.compile(**options)
-    body.language_model.compile(**options)
+    body.encoder.backbone.compile()
+    body.language_model.compile()
 
 
 def freeze(model: Any, pattern: str | None) -> None:
