@@ -63,6 +63,14 @@ class CXRMatePreTrainedModel(PreTrainedModel):
     _no_split_modules = ["CXRMateEncoder"]  # transformers adds the decoder's layers
     _supports_sdpa = True  # flash attention cannot take the mixed mask
 
+    @classmethod
+    def from_pretrained(cls, *args: Any, **kwargs: Any) -> Any:
+        """Hub kernels are used only if asked for. By default, newer releases of transformers download some as soon as
+        a model runs on a GPU, and layers that they replace cannot be packed for the fast decoder."""
+        if "kernel_config" not in kwargs:
+            kwargs.setdefault("use_kernels", False)
+        return super().from_pretrained(*args, **kwargs)
+
 
 class CXRMateModel(CXRMatePreTrainedModel):
     """Everything but the output head."""

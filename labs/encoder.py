@@ -47,7 +47,7 @@ class WordEncoder(nn.Module):
             config.num_hidden_layers = max(1, round(config.num_hidden_layers * depth))
             if getattr(config, "layer_types", None):
                 config.layer_types = config.layer_types[: config.num_hidden_layers]
-            model = kind.from_pretrained(name, config=config, dtype=torch.float32)
+            model = kind.from_pretrained(name, config=config, dtype=torch.float32, use_kernels=False)
         return cls(str(name), model.to(device), tokenizer, settings.dtype).eval()
 
     @classmethod

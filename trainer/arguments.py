@@ -1,5 +1,6 @@
 """The launch scripts' arguments: TrainingArguments, and ours."""
 
+import logging
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -65,6 +66,9 @@ class ReportArguments(TrainingArguments):
         if not torch.accelerator.is_available():
             self.use_cpu, self.dataloader_pin_memory = True, False
         super().__post_init__()
+        if self.n_gpu > 1:  # Trainer would use DataParallel, which cuts a batch's images apart from their studies
+            logging.getLogger(__name__).warning("one process uses one GPU; for all, use accelerate launch --multi_gpu")
+            self._n_gpu = 1
 
 
 @dataclass
