@@ -74,12 +74,10 @@ class CXRMateImageProcessor(BaseImageProcessor):
         instead, as `pixel_bytes`, for `normalised`.
         """
         images = as_images(images)
-        distinct = {id(image): image for image in images}  # an open file can be read only once, by one thread
-        unread = {key: image for key, image in distinct.items() if not self._is_fitted(image)}
-        centres = dict(zip(unread, read_all(self._centre, list(unread.values())), strict=True))
+        centres = iter(read_all(self._centre, [image for image in images if not self._is_fitted(image)]))
         grey = torch.empty(len(images), 1, self.image_size, self.image_size, dtype=torch.uint8, device="cpu")
         for row, image in zip(grey.numpy(), images, strict=True):
-            row[0] = centres.get(id(image)) or self.resized(image)
+            row[0] = self.resized(image) if self._is_fitted(image) else next(centres)
         grey = grey.to(device)
         data = {"pixel_bytes": grey} if as_bytes else {"pixel_values": self.normalised(grey, do_rescale, do_normalize)}
         return BatchFeature(data, tensor_type=return_tensors)

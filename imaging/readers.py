@@ -5,14 +5,14 @@ import os
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
-READER, GATHERER = "cxrmate-reader", "cxrmate-gatherer"
+READER, STUDY_READER, GATHERER = "cxrmate-reader", "cxrmate-study", "cxrmate-gatherer"
 CONTAINER_QUOTA = Path("/sys/fs/cgroup/cpu.max")  # CPU time or "max", then the period that it is for
 
 Item = TypeVar("Item")
@@ -33,8 +33,13 @@ def readers(workers: int | None = None) -> ThreadPoolExecutor:
     return _one_core_pool(READER, workers or default_workers())
 
 
+def study_readers(workers: int | None = None) -> ThreadPoolExecutor:
+    """For studies that may be fewer than the cores. These threads share each study's images among the readers."""
+    return _one_core_pool(STUDY_READER, workers or default_workers())
+
+
 def gatherer() -> ThreadPoolExecutor:
-    """One thread, which may wait for readers. It makes their images into a batch while the model has the last one."""
+    """One thread, which may wait for the others. It makes a batch while the model has the last one."""
     return _one_core_pool(GATHERER, 1)
 
 
@@ -90,8 +95,16 @@ def map_ahead(
             wait(begun)
 
 
-def read_all(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """`list(map(function, items))`. A reader does the work itself, since it must not wait for others."""
-    if len(items) < 2 or threading.current_thread().name.startswith(READER) or default_workers() == 1:
-        return list(map(function, items))
-    return list(map_ahead(function, items, readers(), len(items)))
+def read_all(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """`list(map(function, items))`, by the readers. A reader does it all itself, since it must not wait for others.
+
+    An object that comes twice is read once, as an open file has to be.
+    """
+    items = list(items)
+    distinct = {id(item): item for item in items}
+    if len(distinct) < 2 or threading.current_thread().name.startswith(READER) or default_workers() == 1:
+        results = [function(item) for item in distinct.values()]
+    else:
+        results = list(map_ahead(function, distinct.values(), readers(), len(distinct)))
+    by_id = dict(zip(distinct, results, strict=True))
+    return [by_id[id(item)] for item in items]

@@ -12,9 +12,11 @@ import numpy as np
 from PIL import Image
 
 from cxrmate.image_reading_cxrmate import read_image
+from cxrmate.imaging.archives import Member
 from cxrmate.imaging.arguments import as_picture
 from cxrmate.imaging.check_network import thumbnail
 from cxrmate.imaging.picture_check import Verdict, check_thumbnails
+from cxrmate.imaging.readers import read_all
 from cxrmate.imaging.sources import name_of
 
 NO_FRONTAL = "the study has no frontal view"
@@ -49,9 +51,11 @@ def read_checked(
 
 def read_pictures(sources: Sequence[Any], prior_sources: Sequence[Any], image_processor: Any) -> list[Picture]:
     """ValueError names the first that cannot be read, and the cause."""
-    pictures = [_read(source, False, image_processor) for source in sources]
+    in_one_archive = any(isinstance(source, Member) for source in (*sources, *prior_sources))  # it serves one thread
+    each = map if in_one_archive else read_all
+    pictures = list(each(lambda source: _read(source, False, image_processor), sources))
     try:
-        return pictures + [_read(source, True, image_processor) for source in prior_sources]
+        return pictures + list(each(lambda source: _read(source, True, image_processor), prior_sources))
     except ValueError as error:
         raise ValueError(f"{OF_THE_PRIOR}{error}") from None
 

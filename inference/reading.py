@@ -12,7 +12,7 @@ from PIL import Image
 from cxrmate.data.study import Study
 from cxrmate.image_reading_cxrmate import require_one_patient
 from cxrmate.imaging.picture_check import Verdict
-from cxrmate.imaging.readers import default_workers, gatherer, map_ahead, readers
+from cxrmate.imaging.readers import default_workers, gatherer, map_ahead, readers, study_readers
 from cxrmate.imaging.sources import name_of
 from cxrmate.imaging.studies import Picture, check_studies, judge, read_pictures
 
@@ -67,7 +67,8 @@ def read_batches(
 ) -> Generator[list[Loaded], None, None]:
     """The studies at each batch's places in the plan. While the caller has one batch, the next is made ready."""
     workers = workers or default_workers()
-    pool, started = readers(workers), WeakSet[Future[_Unchecked]]()
+    pool = (readers if sum(map(len, batches)) >= workers else study_readers)(workers)
+    started = WeakSet[Future[_Unchecked]]()
 
     def start(batch: Sequence[int]) -> list[Future[_Unchecked]]:
         studies = (plan.studies[place] for place in batch)

@@ -13,7 +13,7 @@ from fastapi.security import HTTPBearer
 from starlette.exceptions import HTTPException
 
 from cxrmate.decoding.sections import report_text
-from cxrmate.imaging.readers import readers
+from cxrmate.imaging.readers import study_readers
 from cxrmate.inference.mentions import READ_FINDINGS, mentions
 from cxrmate.inference.reporter import Reporter
 from cxrmate.inference.settings import Record
@@ -36,7 +36,7 @@ def build_api(agreeing: Reporter, batcher: Batcher, needs_token: bool) -> FastAP
         redoc_url=None,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    pool = readers()
+    readers = study_readers()
     head_findings = agreeing.model.config.finding_labels
 
     @cache
@@ -65,7 +65,7 @@ def build_api(agreeing: Reporter, batcher: Batcher, needs_token: bool) -> FastAP
         # Locating is what tells that a sentence states a finding which the labeller cannot read.
         reporter = reporter_with(form.agreement, form.locate or (form.mentions and bool(head_findings)))
         try:
-            loaded, extras = await asyncio.wrap_future(pool.submit(read_uploads, reporter, form))
+            loaded, extras = await asyncio.wrap_future(readers.submit(read_uploads, reporter, form))
         except NoImageLeftError as error:
             return JSONResponse({"error": str(error), "refused": [each.model_dump() for each in error.refused]}, 422)
         except ValueError as error:

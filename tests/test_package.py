@@ -43,3 +43,16 @@ def test_the_code_that_is_saved_with_a_model_is_flat_and_needs_no_package(tmp_pa
 def test_help_imports_no_heavy_library():
     code = "import sys, cxrmate.cli.main as m; m.build_parser(); print({'torch', 'numpy', 'PIL'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_only_a_programs_first_import_is_kept_from_the_collector():
+    code = """
+import gc, sys
+from cxrmate.files.libraries import importing_torch
+for _ in range(2):
+    gc.unfreeze()
+    with importing_torch():
+        sys.modules["torch"] = sys
+    print(gc.isenabled(), gc.get_freeze_count() > 0)
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["True", "True", "True", "False"]

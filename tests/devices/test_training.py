@@ -4,9 +4,12 @@ import math
 import pytest
 import torch
 from safetensors.torch import load_file
+from transformers import TrainingArguments
 
+from cxrmate import CXRMateForConditionalGeneration
 from cxrmate.hub.saving import save
 from cxrmate.trainer import rl, sft
+from cxrmate.trainer.arguments import SFTArguments
 
 
 def values(log, key):
@@ -43,3 +46,16 @@ def test_cached_images_give_the_encoders_loss(train, device, tmp_path):
         train(sft, device, str(cache), cache_images=cache, **options)
         losses.append(json.loads((tmp_path / str(cache) / "validation.json").read_text())["start"]["loss"])
     assert losses[1] == pytest.approx(losses[0], rel=1e-4)
+
+
+def test_one_process_takes_one_of_several_gpus(monkeypatch, tmp_path):
+    set_up = TrainingArguments.__post_init__
+    monkeypatch.setattr(TrainingArguments, "__post_init__", lambda args: (set_up(args), setattr(args, "_n_gpu", 4)))
+    args = SFTArguments(str(tmp_path), per_device_train_batch_size=2)
+    assert (args.n_gpu, args.train_batch_size) == (1, 2)
+
+
+def test_a_loaded_model_takes_no_kernels_from_the_hub(tiny_model_folder, device):
+    model = CXRMateForConditionalGeneration.from_pretrained(tiny_model_folder).to(device).train().eval()
+    assert not model.use_kernels
+    assert model._engine() is not None

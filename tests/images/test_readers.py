@@ -5,8 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import torch
 
+import cxrmate
 from cxrmate import CXRMateImageProcessor
 from cxrmate.imaging import readers as module
+from cxrmate.imaging import studies
 from cxrmate.imaging.readers import default_workers, gatherer, map_ahead, read_all, readers
 
 
@@ -75,3 +77,32 @@ def test_fitted_images_do_not_wait_for_busy_readers(make_image, monkeypatch):
     monkeypatch.setattr(module, "default_workers", lambda: 2)
     monkeypatch.setattr(module, "readers", None)
     assert len(processor(fitted)["pixel_values"]) == 3
+
+
+def test_a_lone_studys_images_are_read_side_by_side(make_chest, tiny_model_folder, tmp_path, monkeypatch):
+    paths, both, read = [tmp_path / "a.png", tmp_path / "b.png"], threading.Barrier(2), studies.read_image
+    for seed, path in enumerate(paths):
+        make_chest(seed).save(path)
+    monkeypatch.setattr(module, "default_workers", lambda: 2)
+    monkeypatch.setattr(studies, "read_image", lambda source: (both.wait(60), read(source))[1])
+    [record] = cxrmate.generate(paths, tiny_model_folder, group="all", workers=2, max_new_tokens=2)
+    assert record["views"] == ["frontal"] * 2
+
+
+def test_an_abandoned_run_stops_reading(make_chest, tiny_model_folder, tmp_path, monkeypatch):
+    for number in range(12):
+        make_chest(0).save(tmp_path / f"{number:02}.png")
+    begun, go, read = [], threading.Event(), studies.read_image
+
+    def held_back(source):
+        begun.append(source)
+        assert len(begun) <= 4 or go.wait(60)
+        return read(source)
+
+    monkeypatch.setattr(studies, "read_image", held_back)
+    records = cxrmate.generate(tmp_path, tiny_model_folder, batch_size=4, workers=1, max_new_tokens=2)
+    next(records)
+    records.close()
+    go.set()
+    readers(1).submit(int).result()
+    assert len(begun) <= 5
