@@ -29,6 +29,14 @@ def default_workers() -> int:
     return max(1, cores // int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
 
 
+def batches_ahead(device: Any) -> int:
+    """How many batches to read while a model on that device works.
+
+    A CPU's cores serve both, and taking turns is faster: all of torch's threads stop whenever one has lost its core.
+    """
+    return 0 if device.type == "cpu" else 1
+
+
 def readers(workers: int | None = None) -> ThreadPoolExecutor:
     return _one_core_pool(READER, workers or default_workers())
 
@@ -39,7 +47,7 @@ def study_readers(workers: int | None = None) -> ThreadPoolExecutor:
 
 
 def gatherer() -> ThreadPoolExecutor:
-    """One thread, which may wait for the others. It makes a batch while the model has the last one."""
+    """One thread, which may wait for the others. It puts their images together as batches."""
     return _one_core_pool(GATHERER, 1)
 
 

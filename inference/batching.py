@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing
 
 from cxrmate.data.study import Study
+from cxrmate.imaging.readers import batches_ahead
 
 from .filling import has_lanes, in_lanes
 from .grouping import Plan
@@ -46,8 +47,9 @@ def remaining_batches(
 def run_batches(
     reporter: Reporter, plan: Plan, batches: Sequence[Batch], workers: int | None = None
 ) -> Iterator[dict[int, Record]]:
-    """Each batch's records by place. Threads read the next batches while the model works."""
-    with closing(read_batches(reporter.processor, reporter.settings, plan, batches, workers)) as loaded:
+    """Each batch's records by place."""
+    ahead = batches_ahead(reporter.model.device)
+    with closing(read_batches(reporter.processor, reporter.settings, plan, batches, workers, ahead)) as loaded:
         side_by_side = has_lanes(reporter) and len(batches) > 1
         written = in_lanes(reporter, loaded) if side_by_side else map(reporter.records, loaded)
         for batch, records in zip(batches, written, strict=True):

@@ -20,7 +20,7 @@ from .context import context_digest
 from .grouping import Plan
 from .settings import Record, Settings, images_digest
 
-STUDIES_A_READER = 2  # at least so many are read ahead
+STUDIES_A_READER = 2  # where a batch has fewer, several are read at once
 
 
 @dataclass(frozen=True)
@@ -63,9 +63,9 @@ def read_study(
 
 
 def read_batches(
-    processor: Any, settings: Settings, plan: Plan, batches: Sequence[Sequence[int]], workers: int | None = None
+    processor: Any, settings: Settings, plan: Plan, batches: Sequence[Sequence[int]], workers: int | None, ahead: int
 ) -> Generator[list[Loaded], None, None]:
-    """The studies at each batch's places in the plan. While the caller has one batch, the next is made ready."""
+    """The studies at each batch's places in the plan. `ahead` more batches are read while the caller has one."""
     workers = workers or default_workers()
     pool = (readers if sum(map(len, batches)) >= workers else study_readers)(workers)
     started = WeakSet[Future[_Unchecked]]()
@@ -79,9 +79,9 @@ def read_batches(
     def gather(reads: list[Future[_Unchecked]]) -> list[Loaded]:
         return _checked([read.result() for read in reads])
 
-    ahead = math.ceil(STUDIES_A_READER * workers / max(map(len, batches), default=1))
+    batches_at_once = math.ceil(STUDIES_A_READER * workers / max(map(len, batches), default=1))
     try:
-        yield from map_ahead(gather, map(start, batches), gatherer(), ahead)
+        yield from map_ahead(gather, map(start, batches), gatherer(), batches_at_once - 1 + ahead)
     finally:
         for read in list(started):
             read.cancel()

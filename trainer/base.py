@@ -20,7 +20,7 @@ from cxrmate.decoding.sections import report_text
 from cxrmate.encoders.packed import Replay
 from cxrmate.files.libraries import is_experimenting
 from cxrmate.hub.adapters import note_base
-from cxrmate.imaging.readers import gatherer, map_ahead
+from cxrmate.imaging.readers import batches_ahead, gatherer, map_ahead
 from cxrmate.modeling_cxrmate import body_of
 
 from .arguments import DEFAULT_METRIC, ReportArguments
@@ -90,12 +90,12 @@ class ReportTrainer(Trainer):
         self.add_callback(EpochTeller(self.collator))
 
     def get_train_dataloader(self) -> Any:
-        """Without worker processes, it gives each batch as a future.
+        """On a GPU and without worker processes, it gives each batch as a future.
 
         Accelerate's loader asks for one batch more than it gives, so a thread makes that one during the step.
         """
-        collate = self.data_collator
-        if not (self.args.dataloader_num_workers or self.accelerator.dispatch_batches):
+        args, collate = self.args, self.data_collator
+        if batches_ahead(args.device) and not (args.dataloader_num_workers or self.accelerator.dispatch_batches):
             self.data_collator = partial(gatherer().submit, collate)
         try:
             return super().get_train_dataloader()
@@ -192,7 +192,7 @@ class ReportTrainer(Trainer):
         share = range(args.process_index, len(examples), args.world_size)
         places = BatchSampler(share, args.eval_batch_size, drop_last=False)
         batches = ([examples[place] for place in batch] for batch in places)
-        for inputs in map_ahead(collate, batches, gatherer(), ahead=1):
+        for inputs in map_ahead(collate, batches, gatherer(), batches_ahead(args.device)):
             with self.accelerator.autocast():
                 results += run(self._prepare_inputs(inputs))
         return [result for _, result in sorted(gather_object(list(zip(share, results, strict=True))))]

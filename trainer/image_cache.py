@@ -16,7 +16,7 @@ from tqdm import tqdm
 from cxrmate.encoders.encoder import Encoded
 from cxrmate.files.folders import replacing
 from cxrmate.files.locking import InUseError, hold_path
-from cxrmate.imaging.readers import gatherer, map_ahead
+from cxrmate.imaging.readers import batches_ahead, gatherer, map_ahead
 from cxrmate.inference.settings import images_digest
 
 IMAGES_AT_ONCE = 32
@@ -50,7 +50,7 @@ def _encode(encoder: Any, image_processor: Any, paths: list[Path]) -> list[Encod
     outputs: list[Encoded] = []
     chunks = [paths[start : start + IMAGES_AT_ONCE] for start in range(0, len(paths), IMAGES_AT_ONCE)]
     device = next(encoder.parameters()).device
-    read = map_ahead(partial(image_processor, as_bytes=True), chunks, gatherer(), ahead=1)
+    read = map_ahead(partial(image_processor, as_bytes=True), chunks, gatherer(), batches_ahead(device))
     for chunk in tqdm(read, "encoding the images", len(chunks), delay=5, disable=None):
         embeds, maps = encoder(image_processor.normalised(chunk["pixel_bytes"].to(device)))
         outputs += map(Encoded, embeds.cpu(), maps.cpu())

@@ -70,6 +70,7 @@ def test_lanes_write_the_same_records_and_pass_a_slow_batch(manifest, tiny_model
 
     monkeypatch.setattr(Reporter, "records", held_back)
     monkeypatch.setattr(batching, "has_lanes", lambda _: True)
+    monkeypatch.setattr(batching, "batches_ahead", lambda _: 1)
     assert list(cxrmate.generate(manifest, model, any_image=True, batch_size=3)) == expected
     first, second = set(ended)
     assert first.lm_head is not second.lm_head and first.lm_head.weight is second.lm_head.weight

@@ -8,7 +8,7 @@ from transformers import TrainingArguments
 
 from cxrmate import CXRMateForConditionalGeneration
 from cxrmate.hub.saving import save
-from cxrmate.trainer import rl, sft
+from cxrmate.trainer import base, rl, sft
 from cxrmate.trainer.arguments import SFTArguments
 
 
@@ -34,9 +34,16 @@ def test_east_moves_the_decoder_and_nothing_else(train, tiny_model_folder, devic
     assert all(torch.equal(after[name], before[name]) == name.startswith("model.encoder.") for name in before)
 
 
-def test_worker_processes_give_the_batches_that_threads_do(train, device):
-    threads, processes = (train(sft, device, str(n), learning_rate=0, dataloader_num_workers=n) for n in (0, 2))
-    assert values(processes, "loss") == pytest.approx(values(threads, "loss"), rel=1e-4)
+def test_batches_are_the_same_read_in_turn_ahead_or_by_processes(train, device, monkeypatch):
+    def losses(name, ahead, workers):
+        monkeypatch.setattr(base, "batches_ahead", lambda _: ahead)
+        options = {"max_steps": 5, "gradient_accumulation_steps": 3, "eval_strategy": "epoch", "max_new_tokens": 2}
+        log = train(sft, device, name, learning_rate=0, dataloader_num_workers=workers, **options)
+        return values(log, "loss") + values(log, "eval_loss")
+
+    expected = pytest.approx(losses("in turn", 0, 0), rel=1e-4)
+    assert losses("ahead", 1, 0) == expected
+    assert losses("processes", 1, 2) == expected
 
 
 def test_cached_images_give_the_encoders_loss(train, device, tmp_path):

@@ -100,6 +100,7 @@ def test_an_abandoned_run_stops_reading(make_chest, tiny_model_folder, tmp_path,
         return read(source)
 
     monkeypatch.setattr(studies, "read_image", held_back)
+    monkeypatch.setattr("cxrmate.inference.batching.batches_ahead", lambda _: 1)
     records = cxrmate.generate(tmp_path, tiny_model_folder, batch_size=4, workers=1, max_new_tokens=2)
     next(records)
     records.close()
