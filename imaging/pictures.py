@@ -1,5 +1,6 @@
 """PNG, JPEG, TIFF, BMP and WebP files, and PIL images of any mode."""
 
+import io
 import os
 import re
 from typing import Any, BinaryIO
@@ -13,6 +14,7 @@ from cxrmate.imaging.tiff import BYTE_ORDERS, UPRIGHT, read_deep_tiff
 
 FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "WEBP")
 SIGNATURE = re.compile(rb"\x89PNG|\xff\xd8\xff|II[*+]\0|MM\0[*+]|BM.{12}[\x0c-\x7c]\0\0\0|RIFF....WEBP", re.DOTALL)
+DECODED_AT_ONCE = 2**19  # bytes; after each piece a reader waits for the GIL
 LOST_TAIL = bytes(64)  # what an interrupted copy leaves where it had reserved the space
 
 
@@ -26,12 +28,15 @@ def read_picture(file: BinaryIO) -> Image.Image:
         image = _open(file)
         _check_shape(image)
         if image.format == "PNG":
-            image.verify()  # loading does not look at the checksums
+            file.seek(0)
+            file = io.BytesIO(file.read())  # it is read twice, in hundreds of chunks
+            _open(file).verify()  # loading does not look at the checksums
             image = _open(file)
         elif image.format == "WEBP":
             file.seek(max(0, file.seek(0, os.SEEK_END) - len(LOST_TAIL)))
             if file.read() == LOST_TAIL:
                 raise ValueError("truncated: the file ends in zeros")
+        vars(image)["decodermaxblock"] = DECODED_AT_ONCE
         grey = _to_grey(image)
     grey.info = {}  # a file's comments can name the patient
     return grey

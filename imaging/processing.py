@@ -13,7 +13,7 @@ from cxrmate.imaging.arguments import as_images, as_picture
 from cxrmate.imaging.checks import is_blank
 from cxrmate.imaging.levels import WHITE
 from cxrmate.imaging.readers import read_all
-from cxrmate.imaging.resizing import resize, resize_short_side
+from cxrmate.imaging.resizing import resize, with_short_side
 
 BOOKKEEPING = {"auto_map", "image_processor_type", "processor_class", "_processor_class"}
 MOST_IN_ONE_THREAD = 32  # images that are normalised without waiting for a reader
@@ -46,8 +46,9 @@ class CXRMateImageProcessor(BaseImageProcessor):
 
     def resized(self, image: Any) -> Image.Image:
         """In 8-bit grey, with the short side at `image_size`; or both, if nothing is to be cropped."""
-        grey = resize_short_side(read_image(as_picture(image)), self.image_size)
-        return grey if self.do_center_crop else resize(grey, self.image_size, self.image_size)
+        grey = read_image(as_picture(image))
+        grey = resize(grey, with_short_side(grey.size, self.image_size))
+        return grey if self.do_center_crop else resize(grey, (self.image_size, self.image_size))
 
     def fit(self, image: Any) -> Image.Image:
         """The image as the model sees it. Given in the original's place, it yields the same pixels.
@@ -77,7 +78,7 @@ class CXRMateImageProcessor(BaseImageProcessor):
         centres = iter(read_all(self._centre, [image for image in images if not self._is_fitted(image)]))
         grey = torch.empty(len(images), 1, self.image_size, self.image_size, dtype=torch.uint8, device="cpu")
         for row, image in zip(grey.numpy(), images, strict=True):
-            row[0] = self.resized(image) if self._is_fitted(image) else next(centres)
+            row[0] = read_image(image) if self._is_fitted(image) else next(centres)
         grey = grey.to(device)
         data = {"pixel_bytes": grey} if as_bytes else {"pixel_values": self.normalised(grey, do_rescale, do_normalize)}
         return BatchFeature(data, tensor_type=return_tensors)
@@ -95,10 +96,10 @@ class CXRMateImageProcessor(BaseImageProcessor):
         return isinstance(image, Image.Image) and image.size == (self.image_size, self.image_size)
 
     def _centre(self, image: Any) -> Image.Image:
-        resized, side = self.resized(image), self.image_size
-        width, height = resized.size
+        grey, side = read_image(as_picture(image)) if self.do_center_crop else self.resized(image), self.image_size
+        width, height = with_short_side(grey.size, side)
         left, top = round((width - side) / 2), round((height - side) / 2)
-        centre = resized.crop((left, top, left + side, top + side))
+        centre = resize(grey, (width, height), (left, top, left + side, top + side))
         shares = {"x": left / width, "y": top / height, "width": side / width, "height": side / height}
         centre.info = {"seen": {name: round(share, 4) for name, share in shares.items()}}
         return centre

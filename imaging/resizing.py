@@ -14,33 +14,41 @@ from torch import Tensor
 from torch.nn import functional as F
 from torchvision.transforms.v2 import functional as vision
 
+Box = tuple[int, int, int, int]  # left, top, right and bottom
 LANES = 4
-STRIP_PIXELS = 2**21  # whole copies of a large image would go back to the system, and be faulted in for the next one
+STRIP_PIXELS = 2**20  # whole copies of a large image would go back to the system, and be faulted in for the next one
 
 
-def resize_short_side(grey: Image.Image, side: int) -> Image.Image:
-    """As `torchvision.transforms.v2.Resize(side, antialias=True)` gives it for a tensor."""
-    long_side = int(side * max(grey.size) / min(grey.size))
-    return resize(grey, *((side, long_side) if grey.width <= grey.height else (long_side, side)))
+def with_short_side(size: tuple[int, int], side: int) -> tuple[int, int]:
+    """The width and height that `torchvision.transforms.v2.Resize(side)` gives."""
+    long_side = int(side * max(size) / min(size))
+    return (side, long_side) if size[0] <= size[1] else (long_side, side)
 
 
-def resize(grey: Image.Image, width: int, height: int) -> Image.Image:
-    if grey.size == (width, height):
-        return grey
+def resize(grey: Image.Image, size: tuple[int, int], box: Box | None = None) -> Image.Image:
+    """As torchvision resizes a tensor, with antialiasing; then cropped to `box`, outside which little is computed."""
+    width, height = size
+    left, top, right, bottom = box = box or (0, 0, width, height)
+    if grey.size == size:
+        return grey.crop(box)
     if torch.backends.cpu.get_cpu_capability() not in ("AVX2", "AVX512"):
-        return vision.to_pil_image(vision.resize(vision.pil_to_tensor(grey), [height, width], antialias=True))
+        return vision.to_pil_image(vision.resize(vision.pil_to_tensor(grey), [height, width], antialias=True)).crop(box)
     grey.load()
-    rows = LANES * max(1, STRIP_PIXELS // (LANES * grey.width))
-    strips = [_along_rows(_strip(grey, top, rows), width) for top in range(0, grey.height, rows)]
-    return Image.fromarray(_along_columns(np.concatenate(strips)[: grey.height], height))
+    scale = grey.height / height  # a new row is made of old ones up to one row, new or old, from its centre
+    first, last = max(0, int((top - 1) * scale) - 1), min(grey.height, int((bottom + 1) * scale) + 2)
+    narrow, rows = np.zeros((grey.height, right - left), np.uint8), max(1, STRIP_PIXELS // grey.width)
+    for start in range(first, last, rows):
+        count = min(rows, last - start)
+        narrow[start : start + count] = _along_rows(_strip(grey, start, count), width)[:count, left:right]
+    return Image.fromarray(_along_columns(narrow, height)[top:bottom])
 
 
 def _strip(grey: Image.Image, top: int, rows: int) -> np.ndarray:
-    """Those rows; or the last ones, and then any bytes up to a multiple of LANES rows.
+    """Those rows, and more up to a multiple of LANES. Past the image's end they hold any bytes.
 
     Pillow's own way to an array copies three times, and holds the GIL.
     """
-    strip = np.empty((min(rows, grey.height + -grey.height % LANES - top), grey.width), np.uint8)
+    strip = np.empty((rows + -rows % LANES, grey.width), np.uint8)
     canvas = Image.frombuffer("L", strip.shape[::-1], strip, "raw", "L", 0, 1)  # shares the array's memory
     canvas.im.paste(grey.im, (0, -top, grey.width, grey.height - top))
     return strip

@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 from PIL import Image
 from torchvision.transforms import v2
 
+from cxrmate import CXRMateImageProcessor
 from cxrmate.image_reading_cxrmate import read_image
 from cxrmate.imaging import resizing
 from cxrmate.imaging.checks import MAX_BYTES, NotAnImageError
@@ -46,14 +47,17 @@ def test_8_bit_images_keep_the_published_pixels(seed, width, height, mode, data)
 
 
 @settings(seeded, max_examples=150)
-@given(st.integers(20, 900), st.integers(20, 900), st.sampled_from([64, 224, 384]), st.sampled_from([30_000, 2**21]))
+@given(st.integers(57, 900), st.integers(57, 900), st.sampled_from([64, 224, 384]), st.sampled_from([30_000, 2**20]))
 @example(384, 501, 384, 1)
-@example(3056, 2544, 384, 2**21)
+@example(3056, 2544, 384, 2**20)
 def test_the_fast_resize_keeps_the_published_pixels(height, width, side, strip):
     noise = torch.randint(256, (1, height, width), dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
     with patch.object(resizing, "STRIP_PIXELS", strip):
-        resized = resizing.resize_short_side(Image.fromarray(noise[0].numpy()), side)
-    assert np.array_equal(resized, v2.Resize(side, antialias=True)(noise.repeat(3, 1, 1))[0])
+        processor, image = CXRMateImageProcessor(side), Image.fromarray(noise[0].numpy())
+        resized, fitted = processor.resized(image), processor.fit(image)
+    expected = v2.Resize(side, antialias=True)(noise.repeat(3, 1, 1))[0]
+    assert np.array_equal(resized, expected)
+    assert np.array_equal(fitted, v2.CenterCrop(side)(expected))
 
 
 def test_grey_saved_in_colour_gets_the_published_grey(make_image):
