@@ -102,8 +102,7 @@ class CXRMateModel(CXRMatePreTrainedModel):
         By row, it can be repeated for beams and samples like any other input. The prompt's findings are
         `finding_states` where those are known, and else the head's, at any `sensitivity`: one, or each study's.
         """
-        sources = sources_of(input_ids, self.config)
-        pictures, head = is_picture(sources), self.encoder.finding_head
+        sources, head = sources_of(input_ids, self.config), self.encoder.finding_head
         if pixel_values is None or not (sources == Source.IMAGE).any(1).all():
             raise ValueError(
                 "every study needs pixel_values and image placeholders; make the inputs with the processor"
@@ -112,7 +111,8 @@ class CXRMateModel(CXRMatePreTrainedModel):
             raise ValueError("this model has no finding head, so it takes neither findings nor a sensitivity")
         with fast_products(self):
             features, maps = self.encoder(pixel_values)
-        images, tokens, hidden = features.shape
+        sources = sources.to(features.device)
+        pictures, (images, tokens, hidden) = is_picture(sources), features.shape
         if images * tokens != (slots := int(pictures.sum())):
             raise ValueError(
                 f"{images} images of {tokens} tokens do not fill {slots} placeholders; "

@@ -16,7 +16,7 @@ from cxrmate.imaging.readers import read_all
 from cxrmate.imaging.resizing import resize, with_short_side
 
 BOOKKEEPING = {"auto_map", "image_processor_type", "processor_class", "_processor_class"}
-MOST_IN_ONE_THREAD = 32  # images that are normalised without waiting for a reader
+MOST_IN_ONE_THREAD = 8  # images that are normalised without waiting for a reader
 
 
 class CXRMateImageProcessor(BaseImageProcessor):

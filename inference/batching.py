@@ -48,7 +48,7 @@ def run_batches(
     reporter: Reporter, plan: Plan, batches: Sequence[Batch], workers: int | None = None
 ) -> Iterator[dict[int, Record]]:
     """Each batch's records by place."""
-    ahead = batches_ahead(reporter.model.device)
+    ahead = batches_ahead(reporter.model.device) > 0
     with closing(read_batches(reporter.processor, reporter.settings, plan, batches, workers, ahead)) as loaded:
         side_by_side = has_lanes(reporter) and len(batches) > 1
         written = in_lanes(reporter, loaded) if side_by_side else map(reporter.records, loaded)

@@ -20,7 +20,8 @@ from .context import context_digest
 from .grouping import Plan
 from .settings import Record, Settings, images_digest
 
-STUDIES_A_READER = 2  # where a batch has fewer, several are read at once
+# How much is read at once. Readers idle while the last files of a turn are read and checked.
+LEAST_BATCHES, STUDIES_A_READER = 2, 2
 
 
 @dataclass(frozen=True)
@@ -63,9 +64,9 @@ def read_study(
 
 
 def read_batches(
-    processor: Any, settings: Settings, plan: Plan, batches: Sequence[Sequence[int]], workers: int | None, ahead: int
+    processor: Any, settings: Settings, plan: Plan, batches: Sequence[Sequence[int]], workers: int | None, ahead: bool
 ) -> Generator[list[Loaded], None, None]:
-    """The studies at each batch's places in the plan. `ahead` more batches are read while the caller has one."""
+    """The studies at each batch's places in the plan. Only with `ahead` is any read while the caller has a batch."""
     workers = workers or default_workers()
     pool = (readers if sum(map(len, batches)) >= workers else study_readers)(workers)
     started = WeakSet[Future[_Unchecked]]()
@@ -79,9 +80,13 @@ def read_batches(
     def gather(reads: list[Future[_Unchecked]]) -> list[Loaded]:
         return _checked([read.result() for read in reads])
 
-    batches_at_once = math.ceil(STUDIES_A_READER * workers / max(map(len, batches), default=1))
+    at_once = max(LEAST_BATCHES, math.ceil(STUDIES_A_READER * workers / max(map(len, batches), default=1)))
     try:
-        yield from map_ahead(gather, map(start, batches), gatherer(), batches_at_once - 1 + ahead)
+        if ahead:
+            yield from map_ahead(gather, map(start, batches), gatherer(), at_once)
+        else:
+            for first in range(0, len(batches), at_once):
+                yield from list(gatherer().map(gather, map(start, batches[first : first + at_once])))
     finally:
         for read in list(started):
             read.cancel()

@@ -105,7 +105,7 @@ def test_a_report_follows_from_the_heads_findings_or_the_callers(reader, folder,
     assert text(keen) == text(record(present={"Cardiomegaly": True}))
     model, processor = cxrmate.load(reader)
     inputs = processor(images=folder / "0.png")
-    expected = model.see(inputs["input_ids"].to(model.device), inputs["pixel_values"]).probabilities[0].tolist()
+    expected = model.see(inputs["input_ids"], inputs["pixel_values"]).probabilities[0].tolist()
     assert (
         own["probabilities"]
         == none["probabilities"]
