@@ -16,8 +16,7 @@ lint: .venv/installed-all
 	$(BIN)/mypy
 	PYTHONPATH=.typing $(BIN)/lint-imports
 
-# Installs nothing: it needs only torch, torchvision, transformers, timm, the extra `train` without datasets, pytest and
-# hypothesis. The benchmark runs even if a test fails.
+# Installs nothing; docs/developing.md lists what it needs. The benchmark runs even if a test fails.
 gpu:
 	mkdir -p .typing && ln -sfn .. .typing/cxrmate
 	export PYTHONPATH=$(CURDIR)/.typing; $(PYTHON) -m pytest -q -m gpu tests/model tests/devices; \

@@ -57,7 +57,10 @@ def _one_core_pool(name: str, workers: int) -> ThreadPoolExecutor:
     Left alone, torch gives each thread that calls it a team as large as the machine, which spins between calls. So 16
     readers on 16 cores would be 256 threads. It is not imported here, since `evaluate` reads images without it.
     """
-    return _pool(name, workers, sys.modules.get("torch"), os.getpid())  # a forked child has none of the threads
+    torch, process = sys.modules.get("torch"), os.getpid()  # a forked child has none of the threads
+    if name != READER:  # it will use them. Starting them later could catch a model's new thread with torch at one core
+        _pool(READER, default_workers(), torch, process)
+    return _pool(name, workers, torch, process)
 
 
 @cache
@@ -67,18 +70,19 @@ def _pool(name: str, workers: int, torch: Any, process: int) -> ThreadPoolExecut
         return pool
 
     def use_one_core(_: int) -> None:
-        torch.get_num_threads()  # a thread's first call takes the process's setting, over any of its own
+        torch.get_num_threads()  # a thread's first call takes the process's setting, which would undo its own
         torch.set_num_threads(1)
         all_started.wait()
 
-    callers = torch.get_num_threads()
-    try:
-        list(pool.map(use_one_core, range(workers)))
-    except BaseException:
-        all_started.abort()
-        raise
-    finally:
-        torch.set_num_threads(callers)  # later threads start with the last value that any thread set
+    with ThreadPoolExecutor(1) as newcomer:  # a new thread starts with the last value that any thread has set
+        usual = newcomer.submit(torch.get_num_threads).result()
+        try:
+            list(pool.map(use_one_core, range(workers)))
+        except BaseException:
+            all_started.abort()
+            raise
+        finally:
+            newcomer.submit(torch.set_num_threads, usual)
     return pool
 
 
@@ -113,6 +117,6 @@ def read_all(function: Callable[[Item], Result], items: Iterable[Item]) -> list[
     if len(distinct) < 2 or threading.current_thread().name.startswith(READER) or default_workers() == 1:
         results = [function(item) for item in distinct.values()]
     else:
-        results = list(map_ahead(function, distinct.values(), readers(), len(distinct)))
+        results = list(map_ahead(function, distinct.values(), readers(), len(distinct), waits=True))
     by_id = dict(zip(distinct, results, strict=True))
     return [by_id[id(item)] for item in items]

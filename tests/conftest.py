@@ -77,18 +77,27 @@ def tiny_model_folder(make_model, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def tiny_manifest(make_chest, tmp_path_factory):
-    """Eight training studies and four for validation, of one or two images."""
-    folder, lines = tmp_path_factory.mktemp("studies"), []
-    for index in range(12):
-        names = [f"{index}-{view}.png" for view in range(1 + index % 2)]
-        for view, name in enumerate(names):
-            make_chest(10 * index + view).save(folder / name)
-        findings, impression = REPORTS[index % len(REPORTS)]
-        row = {"study_id": str(index), "images": names, "findings": findings, "impression": impression}
-        lines.append(json.dumps({**row, "split": "train" if index < 8 else "validation"}))
-    (folder / "studies.jsonl").write_text("\n".join(lines))
-    return folder / "studies.jsonl"
+def make_manifest(tmp_path_factory):
+    """So many training studies and four for validation, of one or two of `make_picture`'s images."""
+
+    def make(make_picture, training):
+        folder, lines = tmp_path_factory.mktemp("studies"), []
+        for index in range(training + 4):
+            names = [f"{index}-{view}.png" for view in range(1 + index % 2)]
+            for view, name in enumerate(names):
+                make_picture(10 * index + view).save(folder / name)
+            findings, impression = REPORTS[index % len(REPORTS)]
+            row = {"study_id": str(index), "images": names, "findings": findings, "impression": impression}
+            lines.append(json.dumps({**row, "split": "train" if index < training else "validation"}))
+        (folder / "studies.jsonl").write_text("\n".join(lines))
+        return folder / "studies.jsonl"
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def tiny_manifest(make_manifest, make_chest):
+    return make_manifest(make_chest, 8)
 
 
 @pytest.fixture(scope="session")

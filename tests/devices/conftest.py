@@ -6,18 +6,8 @@ import pytest
 
 
 @pytest.fixture(scope="session")
-def manifest(make_image, reports, tmp_path_factory):
-    """Sixteen training studies and four for validation, of one or two pictures."""
-    folder, lines = tmp_path_factory.mktemp("pictures"), []
-    for index in range(20):
-        names = [f"{index}-{view}.png" for view in range(1 + index % 2)]
-        for view, name in enumerate(names):
-            make_image(10 * index + view).save(folder / name)
-        findings, impression = reports[index % len(reports)]
-        row = {"study_id": str(index), "images": names, "findings": findings, "impression": impression}
-        lines.append(json.dumps({**row, "split": "train" if index < 16 else "validation"}))
-    (folder / "studies.jsonl").write_text("\n".join(lines))
-    return folder / "studies.jsonl"
+def manifest(make_manifest, make_image):
+    return make_manifest(make_image, 16)
 
 
 @pytest.fixture

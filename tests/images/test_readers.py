@@ -19,6 +19,7 @@ def test_torch_has_one_core_in_each_reader_and_keeps_its_own_elsewhere():
         together = threading.Barrier(11)
         assert set(readers(11).map(lambda _: (together.wait(), torch.get_num_threads())[1], range(11))) == {1}
         assert gatherer().submit(torch.get_num_threads).result() == 1
+        gatherer().submit(readers, 13).result()  # as when one of these threads is the first to need a pool
         with ThreadPoolExecutor(1) as later:
             assert (torch.get_num_threads(), later.submit(torch.get_num_threads).result()) == (3, 3)
     finally:
