@@ -67,8 +67,10 @@ def has_fast_bfloat16(device: "torch.device") -> bool:
 
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    capabilities = torch.cpu.get_capabilities() if device.type == "cpu" else {}
-    return any(capabilities.get(name) for name in ("avx512_bf16", "amx_bf16", "bf16"))
+    if device.type != "cpu" or not torch.backends.mkldnn.is_available():  # a CPU's fast kernels are oneDNN's
+        return False
+    has_arithmetic = any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16", "bf16"))
+    return has_arithmetic and torch.ops.mkldnn._is_mkldnn_bf16_supported()
 
 
 def choose_dtype(dtype: "str | torch.dtype", device: "torch.device") -> str:
@@ -84,9 +86,7 @@ def choose_dtype(dtype: "str | torch.dtype", device: "torch.device") -> str:
 @cache  # so that it is said once
 def _warn_of_emulation(hardware: str) -> None:
     logging.getLogger("cxrmate").warning(
-        "cxrmate: this %s has no bfloat16 arithmetic, so bfloat16 will be several times slower than float32; "
-        "auto takes it only where it is faster",
-        hardware,
+        "cxrmate: this %s has no bfloat16 arithmetic, so bfloat16 will be several times slower than float32", hardware
     )
 
 

@@ -1,4 +1,4 @@
-"""Which studies share a batch, and running the batches while the next ones are read."""
+"""Which studies share a batch, and running the batches."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing

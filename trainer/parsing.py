@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import yaml
 from transformers import HfArgumentParser
 
-from cxrmate.files.libraries import choose_device, has_fast_bfloat16
+from cxrmate.files.libraries import choose_device, choose_dtype, has_fast_bfloat16
 
 from .arguments import ReportArguments, SFTArguments
 from .suggestions import suggested_arguments
@@ -48,7 +48,10 @@ def parse(kind: type[Arguments], argv: Sequence[str] | None = None) -> Arguments
     del values["config"]
     if not values["dataset"]:
         raise ValueError("--dataset is needed: a manifest, or a folder made by `cxrmate prepare`")
-    return kind(**values)
+    args = kind(**values)
+    if args.bf16:
+        choose_dtype("bfloat16", args.device)  # it warns where that is slow
+    return args
 
 
 def _typed(parser: argparse.ArgumentParser, argv: Sequence[str] | None) -> dict[str, Any]:

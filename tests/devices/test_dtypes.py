@@ -7,6 +7,7 @@ import cxrmate
 from cxrmate.cli.main import main
 from cxrmate.files import libraries
 from cxrmate.inference import job
+from cxrmate.trainer import sft
 
 
 @pytest.fixture
@@ -43,3 +44,9 @@ def test_slow_bfloat16_is_named_once_and_before_the_model_loads(
     assert main([*map(str, arguments), "--device", "cpu", "--dtype", "bfloat16"]) == 0
     assert said == caplog.messages
     assert ["slower than float32" in message for message in said] == [True]
+
+
+def test_a_trainer_says_so_too(hardware, train, caplog):
+    hardware(False)
+    train(sft, "cpu", bf16=True, max_steps=1)
+    assert sum("slower than float32" in message for message in caplog.messages) == 1
