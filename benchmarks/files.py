@@ -18,7 +18,7 @@ import time
 from itertools import cycle, islice
 from pathlib import Path
 
-import numpy as np
+from full_size import radiograph, save_picture
 from PIL import Image
 
 import cxrmate
@@ -52,11 +52,9 @@ def large(args, _, scratch):
     import torch
     from torchvision.transforms import v2
 
-    grain = np.random.default_rng(0).normal(0, 2, (LARGE_SIDE, LARGE_SIDE)).round().astype(np.int16)
     for number, study in enumerate(read_manifest(args.manifest)[: args.studies or 64]):
-        enlarged = Image.open(study.images[0]).convert("L").resize(grain.shape, Image.Resampling.BILINEAR)
-        pixels = (np.asarray(enlarged) + grain).clip(0, 255).astype(np.uint8)
-        Image.fromarray(pixels).save(scratch / f"{number:04}.jpg", quality=95)
+        levels = radiograph(Image.open(study.images[0]).convert("L"), number, (LARGE_SIDE, LARGE_SIDE))
+        save_picture(levels, scratch / f"{number:04}.jpg")
     paths, (model, processor) = sorted(scratch.iterdir()), cxrmate.load(args.model)
     size, mean, std = (getattr(processor.image_processor, f"image_{name}") for name in ("size", "mean", "std"))
     fit = v2.CenterCrop(size) if processor.image_processor.do_center_crop else v2.Resize((size, size))

@@ -3,8 +3,8 @@
 import numpy as np
 from PIL import Image
 
-WIDTH, HEIGHT = 2544, 3056  # MIMIC-CXR's commonest
-GRAIN = 2  # in 8-bit levels; it gives MIMIC-CXR-JPG's 1.6 MB a file
+WIDTH, HEIGHT = 2544, 3056
+GRAIN = 2  # in 8-bit levels; it makes a JPEG file under 2 MB
 DICOM_BITS = 12
 
 

@@ -25,7 +25,7 @@ from cxrmate.files.libraries import EXPERIMENTAL_VARIABLE
 from cxrmate.hub.saving import save
 
 BEAMS, LARGE_BATCH, STOCK_BATCH = 4, 128, 32
-WARM_UPS, REPEATS = 1, 3
+REPEATS = 3
 DISTINCT_FILES = 32
 WAYS = {  # whose code, its precision, and the switch
     "stock, float32": ("stock", "float32", "0"),
@@ -37,7 +37,7 @@ WAYS = {  # whose code, its precision, and the switch
 
 
 def write_studies(folder, count):
-    """A manifest of studies with 1.9 JPEG files each, as in MIMIC-CXR; and a model whose reports have one length."""
+    """A manifest of studies with 1.9 JPEG files each, and a model whose reports have one length."""
     for seed, [picture] in enumerate(make_studies([1] * DISTINCT_FILES, 0)):
         save_picture(radiograph(picture, seed), folder / f"{seed}.jpg")
     studies = [[f"{(2 * n + view) % DISTINCT_FILES}.jpg" for view in range(2 if n % 10 else 1)] for n in range(count)]
@@ -71,8 +71,7 @@ def measure(way, device, folder, studies):
     def warm_seconds(step):
         if code == "stock" and precision == "bfloat16":
             step = torch.autocast(model.device.type, torch.bfloat16)(step)
-        for _ in range(WARM_UPS):
-            step()
+        step()
         return timed(lambda _: step(), REPEATS)
 
     if code == "stock":
